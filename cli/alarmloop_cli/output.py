@@ -1,0 +1,55 @@
+"""Printing for people and for scripts. Users' text is never taken as markup or escape codes."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+# Control characters, and those that reorder the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_PIPED_WIDTH = 1000
+
+
+def console(*, stderr: bool = False) -> Console:
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not made.is_terminal:
+        made.width = _PIPED_WIDTH  # One row a line, for grep.
+    return made
+
+
+def printable(value: object) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def say(line: str = "", *, style: str | None = None, stderr: bool = False) -> None:
+    console(stderr=stderr).print(printable(line), style=style, soft_wrap=True)
+
+
+def print_json(data: object) -> None:
+    typer.echo(json.dumps(data, indent=2))
+
+
+def print_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], *, right: Sequence[str] = ()
+) -> None:
+    """`right` names the columns that hold numbers. None prints as a dash."""
+    columns = [
+        Column(header, justify="right" if header in right else "left", overflow="fold")
+        for header in headers
+    ]
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for row in rows:
+        table.add_row(*("-" if cell is None else printable(cell) for cell in row))
+    console().print(table)
+
+
+def utc(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M:%S} UTC"

@@ -1,0 +1,1 @@
+"""Tools for working on alarmloop. Nothing here is deployed or installed."""

@@ -1,0 +1,1 @@
+"""A simulated AWS, in simulated time, for the deployed handlers to run against."""

@@ -1,0 +1,168 @@
+"""One DynamoDB table behind the low-level client, with its size limits and billed units.
+
+Reserved words are not checked here; the tests on moto do that.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from dev.sim.cloud import AwsError
+from dev.sim.expressions import Expression, Item, plain, tokens
+
+Json = dict[str, Any]
+Key = tuple[Any, ...]
+
+MAX_ITEM_BYTES = 400 * 1024
+MAX_PAGE_BYTES = 1024 * 1024
+MAX_BATCH_KEYS = 100
+
+
+class FakeDynamoDB:
+    def __init__(self, *keys: str, indexes: Mapping[str, tuple[str, ...]] | None = None) -> None:
+        """`keys` is the partition key, then any sort key. Indexes project every attribute."""
+        self.items: dict[Key, Item] = {}
+        self.read_units = 0.0
+        self.write_units = 0.0
+        self._keys = keys
+        self._indexes = indexes or {}
+
+    def get_item(self, **request: Any) -> Json:
+        item = self.items.get(self._key(request["Key"]))
+        self._bill_read(_size(item or {}), request)
+        return {} if item is None else {"Item": _project(item, request)}
+
+    def batch_get_item(self, RequestItems: Mapping[str, Json]) -> Json:
+        ((table, request),) = RequestItems.items()
+        keys = request["Keys"]
+        if len(keys) > MAX_BATCH_KEYS or len({self._key(key) for key in keys}) < len(keys):
+            raise AwsError("ValidationException", "Too many keys, or a key given twice")
+        found = [self.get_item(**request, Key=key) for key in keys]
+        return {"Responses": {table: [one["Item"] for one in found if one]}, "UnprocessedKeys": {}}
+
+    def put_item(self, **request: Any) -> Json:
+        key = self._key(request["Item"])
+        self._check(key, request)
+        return self._write(key, dict(request["Item"]), request)
+
+    def update_item(self, **request: Any) -> Json:
+        key = self._key(request["Key"])
+        self._check(key, request)
+        old = self.items.get(key, request["Key"])
+        new = Expression(request["UpdateExpression"], request, old).updated()
+        return self._write(key, new, request)
+
+    def delete_item(self, **request: Any) -> Json:
+        key = self._key(request["Key"])
+        self._check(key, request)
+        return self._write(key, None, request)
+
+    def query(self, **request: Any) -> Json:
+        condition = request["KeyConditionExpression"]
+        return self._page(
+            (item for item in self._ordered(request) if _holds(condition, request, item)), request
+        )
+
+    def scan(self, **request: Any) -> Json:
+        return self._page(self._ordered(request), request)
+
+    def expire(self, attribute: str, now: float) -> None:
+        """Deletes what time to live would."""
+        self.items = {
+            key: item
+            for key, item in self.items.items()
+            if attribute not in item or plain(item[attribute]) > now
+        }
+
+    def _key(self, item: Item, names: tuple[str, ...] = ()) -> Key:
+        return tuple(plain(item[name]) for name in names or self._keys)
+
+    def _check(self, key: Key, request: Json) -> None:
+        _refuse_unused(request)
+        old = self.items.get(key, {})
+        if not _holds(request.get("ConditionExpression"), request, old):
+            self.write_units += _units(_size(old), 1024)
+            wanted = old and request.get("ReturnValuesOnConditionCheckFailure") == "ALL_OLD"
+            raise AwsError(
+                "ConditionalCheckFailedException", "", **({"Item": old} if wanted else {})
+            )
+
+    def _write(self, key: Key, new: Item | None, request: Json) -> Json:
+        old = self.items.get(key, {})
+        if _size(new or {}) > MAX_ITEM_BYTES:
+            raise AwsError("ValidationException", "Item size has exceeded the maximum")
+        copies = 1 + sum(
+            keys[0] in old or keys[0] in (new or {}) for keys in self._indexes.values()
+        )
+        self.write_units += copies * _units(max(_size(old), _size(new or {})), 1024)
+        if new is None:
+            self.items.pop(key, None)
+        else:
+            self.items[key] = new
+        returned = {"ALL_OLD": old, "ALL_NEW": new, "UPDATED_NEW": new}
+        attributes = returned.get(request.get("ReturnValues", "NONE"))
+        return {"Attributes": dict(attributes)} if attributes else {}
+
+    def _order(self, request: Json) -> tuple[str, ...]:
+        return (*self._indexes.get(request.get("IndexName", ""), ()), *self._keys)
+
+    def _ordered(self, request: Json) -> list[Item]:
+        order, forward = self._order(request), request.get("ScanIndexForward", True)
+        items = [item for item in self.items.values() if all(name in item for name in order)]
+        if start := request.get("ExclusiveStartKey"):
+            last = self._key(start, order)
+            items = [
+                item
+                for item in items
+                if (key := self._key(item, order)) != last and (key > last) == forward
+            ]
+        return sorted(items, key=lambda item: self._key(item, order), reverse=not forward)
+
+    def _page(self, items: Iterable[Item], request: Json) -> Json:
+        _refuse_unused(request)
+        found, size, more = [], 0, {}
+        for count, item in enumerate(items, 1):
+            size += _size(item)
+            if _holds(request.get("FilterExpression"), request, item):
+                found.append(_project(item, request))
+            if size >= MAX_PAGE_BYTES or count == request.get("Limit"):
+                more = {"LastEvaluatedKey": {name: item[name] for name in self._order(request)}}
+                break
+        self._bill_read(size, request)
+        return {"Items": found, "Count": len(found), **more}
+
+    def _bill_read(self, size: int, request: Json) -> None:
+        self.read_units += _units(size, 4096) * (1 if request.get("ConsistentRead") else 0.5)
+
+
+def _holds(condition: str | None, request: Json, item: Item) -> bool:
+    return condition is None or Expression(condition, request, item).holds()
+
+
+def _project(item: Item, request: Json) -> Item:
+    if projection := request.get("ProjectionExpression"):
+        return Expression(projection, request, item).projected()
+    return dict(item)
+
+
+def _refuse_unused(request: Json) -> None:
+    used = {
+        t for name, text in request.items() if name.endswith("Expression") for t in tokens(text)
+    }
+    given = {
+        *request.get("ExpressionAttributeNames", {}),
+        *request.get("ExpressionAttributeValues", {}),
+    }
+    if given - used:
+        raise AwsError("ValidationException", f"Unused in expressions: {sorted(given - used)}")
+
+
+def _size(item: Item) -> int:
+    values = (value for attribute in item.values() for value in attribute.values())
+    return sum(map(len, item)) + sum(
+        len(value if isinstance(value, bytes) else str(value).encode()) for value in values
+    )
+
+
+def _units(size: int, unit: int) -> int:
+    return max(1, math.ceil(size / unit))

@@ -1,0 +1,56 @@
+"""What both functions need from Lambda: their settings, metrics, and operators' commands."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+from alarmloop import clock
+from alarmloop.aws import AWS_ERRORS, describe_error
+
+Json = dict[str, Any]
+
+METRIC_NAMESPACE = "alarmloop"
+
+
+class Context(Protocol):
+    aws_request_id: str
+
+    def get_remaining_time_in_millis(self) -> int: ...
+
+
+class CommandError(Exception):
+    """An operator's mistake, in one line that the `alarmloop` command prints as it is."""
+
+
+def load_config() -> Json:
+    """The settings that Terraform put in the function's zip."""
+    config: Json = json.loads(Path(os.environ["LAMBDA_TASK_ROOT"], "config.json").read_bytes())
+    return config
+
+
+def emit_metrics(dimensions: Mapping[str, str], values: Mapping[str, float]) -> None:
+    """Publishes through the log, in embedded metric format, which takes no call and no right."""
+    directive = {
+        "Namespace": METRIC_NAMESPACE,
+        "Dimensions": [list(dimensions)],
+        "Metrics": [{"Name": name} for name in values],
+    }
+    header = {"Timestamp": int(clock.now() * 1000), "CloudWatchMetrics": [directive]}
+    # A logger would wrap the line, and CloudWatch would no longer recognise it.
+    sys.stdout.write(json.dumps({"_aws": header, **dimensions, **values}) + "\n")
+
+
+def serve_command(commands: Mapping[str, Callable[[Json], Json]], request: Json) -> Json:
+    """Answers with {"error": line} rather than raising: a mistyped name is no Lambda error."""
+    command = commands.get(request["command"])
+    if command is None:
+        return {"error": f"this deployment has no command {request['command']!r}"}
+    try:
+        return command(request)
+    except CommandError as error:
+        return {"error": str(error)}
+    except AWS_ERRORS as error:
+        return {"error": f"the function could not finish: {describe_error(error)}"}

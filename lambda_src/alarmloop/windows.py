@@ -1,0 +1,57 @@
+"""A span of wall-clock time that returns each week: quiet hours, or a scheduled minimum."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from typing import Any, Self
+from zoneinfo import ZoneInfo
+
+_MINUTES_A_DAY = 24 * 60
+
+
+@dataclass(frozen=True, slots=True)
+class WeeklyWindow:
+    days: frozenset[int]  # Monday is 0. These are the days on which the window opens.
+    start_minute: int
+    end_minute: int  # At or before the start, it falls on the next day.
+    time_zone: str
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        """Reads one entry of what modules/internal/windows outputs."""
+        return cls(
+            frozenset(config["days"]),
+            config["start_minute"],
+            config["end_minute"],
+            config["time_zone"],
+        )
+
+    def closes_at(self, now: float) -> float | None:
+        """When the window closes, if it is open now."""
+        today = datetime.fromtimestamp(now, ZoneInfo(self.time_zone)).date()
+        overnight = _MINUTES_A_DAY if self.end_minute <= self.start_minute else 0
+        for day in (today, today - timedelta(days=1)):
+            end = self._moment(day, self.end_minute + overnight)
+            if day.weekday() in self.days and self._moment(day, self.start_minute) <= now < end:
+                return end
+        return None
+
+    def contains(self, now: float) -> bool:
+        return self.closes_at(now) is not None
+
+    def _moment(self, day: date, minute: int) -> float:
+        # Arithmetic on an aware datetime follows the wall clock, so this holds across DST.
+        midnight = datetime.combine(day, time(), ZoneInfo(self.time_zone))
+        return (midnight + timedelta(minutes=minute)).timestamp()
+
+
+def all_closed_at(windows: Iterable[WeeklyWindow], now: float) -> float:
+    """The first moment from `now` outside every window; a week on, if they leave no gap."""
+    windows = tuple(windows)
+    moment = now
+    while moment < now + timedelta(weeks=1).total_seconds():
+        ends = [end for window in windows if (end := window.closes_at(moment)) is not None]
+        if not ends:
+            break
+        moment = max(ends)
+    return moment

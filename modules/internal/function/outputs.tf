@@ -1,0 +1,40 @@
+output "name" {
+  description = "The stem for other resources' names, at most 40 characters. It does not wait for the function."
+  value       = local.name
+}
+
+output "function_name" {
+  description = "The function's name, once it exists."
+  value       = aws_lambda_function.this.function_name
+}
+
+output "function_arn" {
+  description = "The function's ARN."
+  value       = aws_lambda_function.this.arn
+}
+
+output "log_group_name" {
+  description = "Where the function logs."
+  value       = aws_cloudwatch_log_group.this.name
+}
+
+output "role_arn" {
+  description = "The function's role."
+  value       = module.role.arn
+}
+
+output "role_policy_json" {
+  description = "What the function's role must allow."
+  value       = module.role.policy_json
+}
+
+output "operator_policy_json" {
+  description = "What a person needs to use the alarmloop command on this deployment."
+  value = jsonencode({
+    Version = "2012-10-17"
+    Statement = [
+      { Sid = "FindDeployments", Effect = "Allow", Action = ["tag:GetResources"], Resource = "*" },
+      { Sid = "SendCommands", Effect = "Allow", Action = ["lambda:InvokeFunction"], Resource = aws_lambda_function.this.arn },
+    ]
+  })
+}

@@ -1,0 +1,74 @@
+variable "name" {
+  description = "The public module's `name` variable."
+  type        = string
+}
+
+variable "package" {
+  description = "The folder under lambda_src/alarmloop whose handler.handler is run: reminder, scaler or ackpage."
+  type        = string
+}
+
+variable "imports" {
+  description = "Other folders under lambda_src/alarmloop that the package imports."
+  type        = list(string)
+  default     = []
+}
+
+variable "description" {
+  description = "What the function does, for the console."
+  type        = string
+}
+
+variable "config" {
+  description = "The settings that the function reads from config.json."
+  type        = any
+}
+
+variable "statements" {
+  description = "IAM statements, as objects. Those for logs and the VPC are added here."
+  type        = any
+}
+
+variable "timeout_seconds" {
+  description = "The function's timeout."
+  type        = number
+}
+
+variable "function" {
+  description = "The public module's `function` variable."
+  type = object({
+    memory_mb          = number
+    log_retention_days = number
+    layers             = list(string)
+    vpc                = object({ subnet_ids = list(string), security_group_ids = list(string) })
+  })
+
+  validation {
+    condition     = var.function.memory_mb >= 128 && var.function.memory_mb <= 10240
+    error_message = "function.memory_mb must be from 128 to 10240."
+  }
+
+  validation {
+    condition     = contains([0, 1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653], var.function.log_retention_days)
+    error_message = "function.log_retention_days must be 1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653, or 0 to keep logs for good."
+  }
+}
+
+variable "iam" {
+  description = "The public module's `iam` variable."
+  type = object({
+    permissions_boundary = optional(string)
+    path                 = optional(string, "/")
+    existing_role        = optional(object({ arn = string }))
+  })
+}
+
+variable "kms_key_arn" {
+  description = "A key for the log group."
+  type        = string
+}
+
+variable "tags" {
+  description = "Tags for everything."
+  type        = map(string)
+}

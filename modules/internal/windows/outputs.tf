@@ -1,0 +1,9 @@
+output "windows" {
+  description = "Under the same keys, what alarmloop.windows.WeeklyWindow reads."
+  value       = local.windows
+
+  precondition {
+    condition     = length(local.problems) == 0
+    error_message = join("\n", local.problems)
+  }
+}

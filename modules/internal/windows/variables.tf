@@ -1,0 +1,9 @@
+variable "windows" {
+  description = "Weekly windows. A key is the name that the user knows, such as `quiet_hours[0]`. No days means every day; no times, the whole day."
+  type = map(object({
+    days      = optional(list(string), ["mon-sun"])
+    start     = optional(string, "00:00")
+    end       = optional(string, "24:00")
+    time_zone = optional(string, "UTC")
+  }))
+}

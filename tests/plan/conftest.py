@@ -1,0 +1,73 @@
+"""Plans a module's settings without the AWS provider, which takes a minute to start on Arm.
+
+Each helper takes many cases at once, as {label: variables}, since one plan serves them all.
+"""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from dev import terraform
+from dev.tools import ROOT
+
+
+class Planner:
+    def __init__(self, folders):
+        self._folders = folders
+
+    def refusals(self, module, cases, **options):
+        """{label: the errors' text}, which is empty for a case that plans."""
+        root = self._root(module, cases, **options)
+        try:
+            terraform.run(root, "plan", "-json")
+            lines = []
+        except terraform.TerraformError as error:
+            lines = [json.loads(line) for line in str(error).splitlines() if line.startswith("{")]
+        found = dict.fromkeys(cases, "")
+        for diagnostic in (line["diagnostic"] for line in lines if line["@level"] == "error"):
+            # Each case has its own copy of the modules, so an error's file names its case.
+            number = re.match(r"case_(\d+)", diagnostic.get("range", {}).get("filename", ""))
+            assert number, diagnostic
+            label = list(cases)[int(number[1])]
+            found[label] += f"{diagnostic['summary']}: {diagnostic['detail']}\n"
+        return found
+
+    def values(self, module, cases, expression, **options):
+        """{label: the value of `expression` inside the module}, such as "local.settings"."""
+        root = self._root(module, cases, expression=expression, **options)
+        terraform.run(root, "plan", "-out=plan")
+        planned = json.loads(terraform.run(root, "show", "-json", "plan"))["planned_values"]
+        return {
+            label: json.loads(planned["outputs"][f"case_{number}"]["value"])
+            for number, label in enumerate(cases)
+        }
+
+    def _root(self, module, cases, *, expression="null", keep=None, files=None):
+        """`keep` names the module's .tf files to plan; `files` are written beside the root."""
+        root = self._folders.mktemp("plan")
+        keep = keep or (None if module.startswith("internal/") else ["variables.tf", "settings.tf"])
+        for name, content in (files or {}).items():
+            (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        for number, variables in enumerate(cases.values()):
+            case = f"case_{number}"
+            shutil.copytree(ROOT / "modules", root / case / "modules")
+            (root / case / "lambda_src").symlink_to(ROOT / "lambda_src")
+            copy = root / case / "modules" / module
+            for file in copy.glob("*.tf"):
+                if keep and file.name not in keep:
+                    file.unlink()
+            (copy / "probe.tf").write_text(f'output "probe" {{ value = jsonencode({expression}) }}')
+            blocks = {
+                "module": {case: {"source": f"./{case}/modules/{module}", **variables}},
+                "output": {case: {"value": f"${{module.{case}.probe}}"}},
+            }
+            (root / f"{case}.tf.json").write_text(json.dumps(blocks))
+        terraform.run(root, "init")
+        return root
+
+
+@pytest.fixture(scope="session")
+def planner(tmp_path_factory):
+    return Planner(tmp_path_factory)

@@ -1,0 +1,23 @@
+def test_a_window_is_read_as_people_type_it(planner):
+    windows = {
+        "night": {"start": " 22:00", "end": "7", "time_zone": "europe/berlin "},
+        "weekend": {"days": ["Saturday", " SUN"]},
+        "wrapped": {"days": ["fri - mon, Wed"], "start": "9.30", "time_zone": "America/New York"},
+    }
+    read = planner.values("internal/windows", {"all": {"windows": windows}}, "local.windows")["all"]
+    assert {
+        name: (one["days"], one["start_minute"], one["end_minute"], one["time_zone"])
+        for name, one in read.items()
+    } == {
+        "night": ([0, 1, 2, 3, 4, 5, 6], 1320, 420, "Europe/Berlin"),
+        "weekend": ([5, 6], 0, 0, "UTC"),
+        "wrapped": ([4, 5, 6, 0, 2], 570, 0, "America/New_York"),
+    }
+
+
+def test_a_bad_window_names_its_field(planner):
+    bad = {"days": ["funday"], "start": "10pm", "end": "24:30", "time_zone": "Europe/Berln"}
+    cases = {field: {"windows": {"quiet[0]": {field: value}}} for field, value in bad.items()}
+    for field, message in planner.refusals("internal/windows", cases).items():
+        assert "quiet[0]" in message
+        assert f"{field} is " in message
