@@ -1,0 +1,11 @@
+AlarmDescription: CPU of {InstanceId} is at or above 25%
+Namespace: AWS/EC2
+MetricName: CPUUtilization
+Statistic: Average
+Unit: Percent
+Period: 60
+ComparisonOperator: GreaterThanOrEqualToThreshold
+Threshold: 25
+EvaluationPeriods: 2
+DatapointsToAlarm: 2
+TreatMissingData: missing

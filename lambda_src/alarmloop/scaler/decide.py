@@ -1,0 +1,206 @@
+"""One tick's decision: from the fleet and its signals to actions, each with its reason.
+
+sizing.py says how many instances the load calls for. The bounds and safety rules are here.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from alarmloop.durations import format_duration
+from alarmloop.scaler import choice
+from alarmloop.scaler.fleet import Action, Fleet, Instance, Kind, Phase, Roster
+from alarmloop.scaler.lifecycle import intend
+from alarmloop.scaler.score import Score, Signal, score
+from alarmloop.scaler.settings import Override, Settings
+from alarmloop.scaler.sizing import Advice, Situation, SizingMemory, advise
+
+
+class Decision(NamedTuple):
+    score: Score
+    advice: Advice  # Its memory is for the next tick,
+    roster: Roster  # and so is this.
+    size: int  # How many are wanted, serving or on their way.
+    reason: str
+    actions: Sequence[Action]
+
+
+def decide(
+    settings: Settings,
+    fleet: Fleet,
+    signals: Sequence[Signal],
+    memory: SizingMemory,
+    now: float,
+    override: Override | None = None,
+) -> Decision:
+    serving, arriving = len(fleet.serving), fleet.arriving
+    scored = score(signals, serving)
+    obstacle = _obstacle(fleet, scored)
+    situation = Situation(scored, serving, arriving, fleet.sizes.changed_at, obstacle)
+    advice = advise(settings, situation, memory, now)
+    if override and override.until <= now:
+        override = None
+
+    actions: list[Action] = []
+    minimum = settings.minimum_at(now)
+    if override is None:
+        size, reason = _by_load(settings, fleet, situation, advice, minimum)
+    elif override.size is None:
+        size, reason = serving + arriving, _describe("paused", override, now)
+    else:
+        minimum = settings.min_instances
+        size, reason = max(override.size, minimum), _describe("pinned", override, now)
+    if settings.max_instances is not None and size > settings.max_instances:
+        size, reason = settings.max_instances, f"{reason}; max_instances is the limit"
+
+    if override is None or override.size is not None:
+        actions, reason = _resize(settings, fleet, size, reason, now)
+        actions += _move_along(settings, fleet, actions, minimum, now)
+    roster = intend(fleet, () if settings.observe_only else actions, now)
+    return Decision(scored, advice, roster, size, reason, actions)
+
+
+def _obstacle(fleet: Fleet, scored: Score) -> str:
+    """Why a low score must not shrink the fleet now."""
+    if danger := _danger(fleet):
+        return danger
+    for part in scored.slots:
+        if part.blind:
+            return f"slot {part.signal.slot.id}: {part.note}"
+    if scored.blind:
+        return "no slot has an alarm"
+    if fleet.arriving or fleet.lost:
+        return "instances are still on their way"
+    for part in scored.slots:
+        if part.signal.behind:
+            return f"slot {part.signal.slot.id}: {part.signal.behind}"
+    return ""
+
+
+def _danger(fleet: Fleet) -> str:
+    """Why nothing may be drained or stopped, whoever asks."""
+    if fleet.all_unhealthy:
+        return "all instances look unhealthy at once"
+    return fleet.faults[0] if fleet.faults else ""
+
+
+def _describe(verb: str, override: Override, now: float) -> str:
+    note = f" ({override.note})" if override.note else ""
+    return f"{verb} by {override.by} for another {format_duration(override.until - now)}{note}"
+
+
+def _by_load(
+    settings: Settings, fleet: Fleet, situation: Situation, advice: Advice, minimum: int
+) -> tuple[int, str]:
+    capacity = situation.serving + situation.arriving
+    size, reason = advice.size, advice.reason
+    if advice.score >= settings.scale_in_threshold:
+        size = max(size, capacity)
+    elif situation.obstacle:
+        size, reason = max(size, capacity), f"{reason}; no step in: {situation.obstacle}"
+    if fleet.lost and size < capacity + fleet.lost:
+        size, reason = capacity + fleet.lost, f"to replace {fleet.lost} that dropped out"
+    if size < minimum:
+        floor = "min_instances" if minimum == settings.min_instances else "the scheduled minimum"
+        size, reason = minimum, f"{reason}; {floor} is {minimum}"
+    elif size == 0 < capacity and not any(
+        part.signal.slot.external and part.signal.rule for part in situation.score.slots
+    ):
+        size, reason = 1, f"{reason}; the last instance stays, as only its metrics show the load"
+    return size, reason
+
+
+def _resize(
+    settings: Settings, fleet: Fleet, size: int, reason: str, now: float
+) -> tuple[list[Action], str]:
+    missing = size - len(fleet.serving) - fleet.arriving
+    if missing > 0:
+        return _grow(settings, fleet, missing, reason, now)
+    # Counted from those that serve, so that no one leaves for capacity that is only promised.
+    surplus = len(fleet.serving) - size
+    if surplus <= 0:
+        return [], reason
+    if danger := _danger(fleet):
+        return [], f"{reason}; no step in: {danger}"
+    step = min(surplus, settings.max_step_in or surplus)
+    chosen = choice.to_drain(fleet, step, now)
+    if len(chosen) < step:
+        reason += f"; {len(fleet.serving) - len(chosen)} serving instances cannot be stopped"
+    return [Action(Kind.DRAIN, chosen, reason)] if chosen else [], reason
+
+
+def _grow(
+    settings: Settings, fleet: Fleet, missing: int, reason: str, now: float
+) -> tuple[list[Action], str]:
+    step = min(missing, settings.max_step_out or missing)
+    recalled = choice.to_recall(fleet, step) if fleet.phases[Phase.DRAINING] else ()
+    wanted = room = step - len(recalled)
+    if settings.max_instances is not None:
+        room = min(wanted, settings.max_instances - fleet.running)
+    started = choice.to_start(fleet, fleet.records, room, now) if room > 0 else ()
+    if len(started) < room:
+        reason += f"; {room - len(started)} more are needed than can be started"
+    elif room < wanted:
+        reason += "; max_instances are already running"
+    steps = ((Kind.RECALL, recalled), (Kind.START, started))
+    return [Action(kind, chosen, reason) for kind, chosen in steps if chosen], reason
+
+
+def _move_along(
+    settings: Settings, fleet: Fleet, taken: Sequence[Action], minimum: int, now: float
+) -> list[Action]:
+    """Each instance's next step on the way it is already going."""
+    phases, records = fleet.phases, fleet.records
+    steps = [
+        (Kind.REGISTER, one.id, "it is warm, and not yet in every target group")
+        for phase in (Phase.WARMING, Phase.SERVING, Phase.UNHEALTHY)
+        for one in phases[phase]
+        if one.groups and _should_register(one, phase) and records[one.id].since <= now
+    ]
+    if not _danger(fleet):
+        leaving = phases[Phase.DRAINING] + phases[Phase.RETIRING]
+        steps += [step for one in leaving if (step := _leave(one, fleet, now))]
+        if phases[Phase.UNHEALTHY] and not any(one.kind is not Kind.DRAIN for one in taken):
+            steps += _retire(settings, fleet, minimum, now)
+    if not steps:
+        return []
+    busy = {instance for action in taken for instance in action.instances}
+    grouped: dict[tuple[Kind, str], list[str]] = {}
+    for kind, instance, reason in steps:
+        if instance not in busy:
+            grouped.setdefault((kind, reason), []).append(instance)
+    return [Action(kind, tuple(ids), reason) for (kind, reason), ids in grouped.items()]
+
+
+def _should_register(instance: Instance, phase: Phase) -> bool:
+    # A warming one that still shows as draining was recalled; a serving one, taken out by hand.
+    memberships = instance.groups.values()
+    return "absent" in memberships or (phase is Phase.WARMING and "draining" in memberships)
+
+
+def _leave(instance: Instance, fleet: Fleet, now: float) -> tuple[Kind, str, str] | None:
+    if why := choice.why_kept(instance, fleet.records[instance.id], now):
+        return Kind.RECALL, instance.id, f"it cannot be stopped: {why}"
+    memberships = set(instance.groups.values()) - {"absent"}
+    if not memberships:
+        return Kind.STOP, instance.id, "it has drained"
+    if memberships != {"draining"}:
+        return Kind.DRAIN, instance.id, "it is still registered"
+    return None
+
+
+def _retire(
+    settings: Settings, fleet: Fleet, minimum: int, now: float
+) -> list[tuple[Kind, str, str]]:
+    """An unhealthy instance goes once its replacement serves, or to make room for one."""
+    in_the_way = settings.max_instances is not None and fleet.running >= settings.max_instances
+    if fleet.arriving or (len(fleet.serving) < minimum and not in_the_way):
+        return []
+    overdue = [
+        (Kind.DRAIN, one.id, record.problem)
+        for one in fleet.phases[Phase.UNHEALTHY]
+        if now - (record := fleet.records[one.id]).since >= settings.unhealthy_grace
+        and not choice.why_kept(one, record, now)
+    ]
+    if len(fleet.serving) < minimum:
+        return [] if fleet.phases[Phase.RETIRING] else overdue[:1]
+    return overdue[: settings.max_step_in]

@@ -1,0 +1,132 @@
+"""The words for a fleet: what is seen of an instance, what is remembered, and what is done."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+# An instance's place in one target group. `ready` is registered, with no failing health check.
+Membership = Literal["absent", "initial", "ready", "unhealthy", "draining", "unknown"]
+
+
+class Instance(NamedTuple):
+    """One instance, as it is now."""
+
+    id: str
+    zone: str
+    state: str  # pending, running, stopping or stopped
+    launched_at: float = 0.0  # Its latest start.
+    groups: Mapping[str, Membership] = MappingProxyType({})  # The fleet's target groups, by ARN.
+    impaired: bool | None = False  # None if its status checks could not be read.
+    other_groups: tuple[str, ...] = ()  # Target groups that hold it, but are not the fleet's.
+    type: str = ""
+    failure: str = ""  # Why it is off, if no one asked for that.
+
+
+class Phase(StrEnum):
+    STOPPED = "stopped"
+    BOOTING = "booting"
+    WARMING = "warming"
+    SERVING = "serving"
+    UNHEALTHY = "unhealthy"
+    DRAINING = "draining"
+    RETIRING = "retiring"  # Draining because it is unhealthy, so never recalled for load.
+    STOPPING = "stopping"
+
+
+class Record(NamedTuple):
+    """What is remembered of one instance."""
+
+    phase: Phase
+    since: float
+    problem: str = ""
+    failures: int = 0  # Failed starts in a row.
+    backoff_until: float = 0.0  # Until then it is not started if off, nor stopped if on.
+    replaced_at: float = 0.0  # When another was last started in its place.
+
+
+class Kind(StrEnum):
+    START = "start"
+    REGISTER = "register"
+    RECALL = "recall"
+    DRAIN = "drain"
+    STOP = "stop"
+    # These are only told, not done.
+    START_FAILED = "start_failed"
+    STOP_FAILED = "stop_failed"
+    UNHEALTHY = "unhealthy"
+    PIN = "pin"
+    PAUSE = "pause"
+    RESUME = "resume"
+
+
+class Action(NamedTuple):
+    kind: Kind
+    instances: tuple[str, ...]
+    reason: str
+
+
+class Sizes(NamedTuple):
+    """The recent changes in the number of serving instances, as (when, to how many)."""
+
+    changes: tuple[tuple[float, int], ...] = ()
+
+    @property
+    def changed_at(self) -> float:
+        return self.changes[-1][0]
+
+    def noting(self, serving: int, now: float) -> "Sizes":
+        if self.changes and self.changes[-1][1] == serving:
+            return self
+        return Sizes((*self.changes[-_CHANGES_KEPT:], (now, serving)))
+
+    def mean(self, start: float, end: float) -> float:
+        total, until = 0.0, end
+        for moment, serving in reversed(self.changes):
+            if moment <= start:
+                break
+            if moment < until:
+                total += serving * (until - moment)
+                until = moment
+        return (total + serving * (until - start)) / (end - start)
+
+
+_CHANGES_KEPT = 30
+
+
+class Roster(NamedTuple):
+    """What one tick hands the next about the fleet."""
+
+    records: Mapping[str, Record] = MappingProxyType({})
+    sizes: Sizes = Sizes()
+    all_unhealthy: bool = False
+
+
+@dataclass(slots=True)
+class Fleet:
+    """The instances, sorted by phase."""
+
+    records: dict[str, Record]
+    phases: dict[Phase, list[Instance]]
+    sizes: Sizes
+    faults: Sequence[str] = ()  # Reads that failed. Nothing is drained or stopped past one.
+    all_unhealthy: bool = False
+    lost: int = 0  # How many have just dropped out, and are owed a replacement.
+    news: list[Action] = field(default_factory=list)
+
+    @property
+    def serving(self) -> list[Instance]:
+        return self.phases[Phase.SERVING]
+
+    @property
+    def arriving(self) -> int:
+        """Capacity that is already ordered."""
+        return len(self.phases[Phase.BOOTING]) + len(self.phases[Phase.WARMING])
+
+    @property
+    def running(self) -> int:
+        """What max_instances bounds: all that is on, whether it serves or not."""
+        off = len(self.phases[Phase.STOPPED])
+        off += sum(one.state == "stopping" for one in self.phases[Phase.STOPPING])
+        return len(self.records) - off

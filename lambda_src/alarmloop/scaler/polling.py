@@ -1,0 +1,149 @@
+"""The cache of readings: whom to poll this tick, which datapoint to keep, and which ones count.
+
+CloudWatch bills each metric fetched, so a large fleet is polled a share at a time.
+"""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from alarmloop.durations import MINUTE
+from alarmloop.scaler.fleet import Fleet, Sizes
+from alarmloop.scaler.score import Reading, Rule, Signal
+from alarmloop.scaler.settings import TICK, Settings
+from alarmloop.scaler.slots import Slot
+
+POLLED_EVERY_TICK = 20
+BASIC_MONITORING_PERIOD = 5 * MINUTE
+LONGEST_LAG = 15 * MINUTE  # Under basic monitoring the newest datapoint can be ten minutes old.
+LATE_AFTER = 45  # How long past its period a datapoint may go without a successor.
+
+Datapoints = Sequence[tuple[float, float]]  # (period start, value), newest first.
+
+
+@dataclass(slots=True)
+class SlotCache:
+    """One slot's readings, by instance or, for an external alarm, by its name."""
+
+    readings: dict[str, Reading] = field(default_factory=dict)
+    polled_at: dict[str, float] = field(default_factory=dict)
+    newest: float = 0.0  # The start of the newest period of all,
+    advanced_at: float = 0.0  # and when that last moved or changed its value.
+
+    @property
+    def coarse(self) -> bool:
+        """Its datapoints have been seen to come five minutes apart."""
+        return any(one.period >= BASIC_MONITORING_PERIOD for one in self.readings.values())
+
+
+def due(
+    settings: Settings, cache: SlotCache, fleet: Fleet, triggered: Collection[str], now: float
+) -> list[str]:
+    """The serving instances to poll now, longest unpolled first. Forgets those that have left."""
+    serving = [instance.id for instance in fleet.serving]
+    polled_at = cache.polled_at
+    for gone in polled_at.keys() - serving:
+        del polled_at[gone]
+        cache.readings.pop(gone, None)
+    if len(serving) <= POLLED_EVERY_TICK:
+        return serving
+    elapsed = now - max(polled_at.values(), default=now - TICK)
+    lap = max(1, settings.time_for_full_metric_refresh // TICK) * TICK
+    count = max(POLLED_EVERY_TICK, math.ceil(len(serving) * elapsed / lap))
+    queue = [key for key in serving if key not in polled_at]
+    queue += sorted(polled_at, key=polled_at.__getitem__)
+    # A new instance's alarm may be judging its boot: only its own datapoints can tell.
+    doubtful = [key for key in queue[count:] if key in triggered and key not in cache.readings]
+    return queue[:count] + doubtful
+
+
+def store(
+    cache: SlotCache, polled: Mapping[str, Datapoints], period: float, sizes: Sizes, now: float
+) -> None:
+    """`polled` has every key that was asked for, even one whose answer was empty or failed."""
+    readings = cache.readings
+    cache.polled_at.update(dict.fromkeys(polled, now))
+    serving_during: dict[tuple[float, float], float] = {}
+    for key, datapoints in polled.items():
+        if not datapoints:
+            continue
+        at, value = datapoints[0]
+        old = readings.get(key)
+        if old and (old.at > at or (old.at == at and old.value == value)):
+            continue
+        spacing = period if len(datapoints) == 1 else _spacing(datapoints, period)
+        serving = serving_during.get((at, spacing))
+        if serving is None:
+            serving = serving_during[at, spacing] = sizes.mean(at, at + spacing)
+        readings[key] = Reading(value, at, spacing, serving, now)
+        if at >= cache.newest:
+            cache.newest, cache.advanced_at = at, now
+
+
+def instance_signal(
+    settings: Settings,
+    slot: Slot,
+    rule: Rule,
+    cache: SlotCache,
+    fleet: Fleet,
+    triggered: Collection[str],
+    now: float,
+    fault: str = "",
+) -> Signal:
+    """What counts of a per-instance slot: nothing from before an instance began to serve."""
+    records, cached, polled_at = fleet.records, cache.readings, cache.polled_at
+    expired = now - LONGEST_LAG - settings.time_for_full_metric_refresh
+    changed_at = fleet.sizes.changed_at
+    readings: dict[str, Reading] = {}
+    booted: set[str] = set()
+    on_time = outdated = 0
+    period = 0.0
+    for key, reading in cached.items():
+        _, at, spacing, _, seen_at = reading
+        if at + 2 * spacing < expired:
+            continue
+        if at < records[key].since:
+            booted.add(key)
+            continue
+        if polled_at[key] - seen_at <= spacing + LATE_AFTER:
+            on_time += 1
+            outdated += at < changed_at
+        elif rule.missing_is_zero:
+            continue
+        readings[key] = reading
+        if spacing > period:
+            period = spacing
+    serving = fleet.serving
+    counted = triggered and {one.id for one in serving if one.id in triggered} - booted
+    behind = _BEHIND if outdated else ""
+    if readings and not rule.missing_is_zero:
+        if not on_time or now - cache.advanced_at > period + LATE_AFTER:
+            fault = fault or _LATE
+        elif 2 * on_time < len(serving):
+            behind = f"only {on_time} of {len(serving)} instances have fresh data"
+    return Signal(slot, rule, len(serving), readings, counted, False, fault, behind)
+
+
+def external_signal(
+    slot: Slot, rule: Rule, state: str, cache: SlotCache, sizes: Sizes, now: float, fault: str = ""
+) -> Signal:
+    name, readings, behind = slot.target, {}, ""
+    reading = cache.readings.get(name)
+    if reading and reading.at + 2 * reading.period >= now - LONGEST_LAG:
+        late = now - reading.seen_at > reading.period + LATE_AFTER
+        if not (late and rule.missing_is_zero):
+            readings[name] = reading
+            fault = fault or (_LATE if late else "")
+            behind = _BEHIND if reading.at < sizes.changed_at else ""
+    triggered = (name,) if state == "ALARM" else ()
+    return Signal(slot, rule, 1, readings, triggered, state == "OK", fault, behind)
+
+
+_BEHIND = "its data is older than the last change of size"
+_LATE = "no data has come lately"
+
+
+def _spacing(datapoints: Datapoints, period: float) -> float:
+    closest = min(newer[0] - older[0] for newer, older in pairwise(datapoints[:4]))
+    return max(period, min(closest, BASIC_MONITORING_PERIOD))
