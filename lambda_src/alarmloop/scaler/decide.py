@@ -6,7 +6,6 @@ sizing.py says how many instances the load calls for. The bounds and safety rule
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from alarmloop.durations import format_duration
 from alarmloop.scaler import choice
 from alarmloop.scaler.fleet import Action, Fleet, Instance, Kind, Phase, Roster
 from alarmloop.scaler.lifecycle import intend
@@ -37,18 +36,16 @@ def decide(
     obstacle = _obstacle(fleet, scored)
     situation = Situation(scored, serving, arriving, fleet.sizes.changed_at, obstacle)
     advice = advise(settings, situation, memory, now)
-    if override and override.until <= now:
-        override = None
 
     actions: list[Action] = []
     minimum = settings.minimum_at(now)
     if override is None:
         size, reason = _by_load(settings, fleet, situation, advice, minimum)
     elif override.size is None:
-        size, reason = serving + arriving, _describe("paused", override, now)
+        size, reason = serving + arriving, override.describe(now)
     else:
         minimum = settings.min_instances
-        size, reason = max(override.size, minimum), _describe("pinned", override, now)
+        size, reason = max(override.size, minimum), override.describe(now)
     if settings.max_instances is not None and size > settings.max_instances:
         size, reason = settings.max_instances, f"{reason}; max_instances is the limit"
 
@@ -81,11 +78,6 @@ def _danger(fleet: Fleet) -> str:
     if fleet.all_unhealthy:
         return "all instances look unhealthy at once"
     return fleet.faults[0] if fleet.faults else ""
-
-
-def _describe(verb: str, override: Override, now: float) -> str:
-    note = f" ({override.note})" if override.note else ""
-    return f"{verb} by {override.by} for another {format_duration(override.until - now)}{note}"
 
 
 def _by_load(

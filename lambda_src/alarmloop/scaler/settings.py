@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+from alarmloop.durations import format_duration
 from alarmloop.scaler.slots import DEFAULT_SLOT, Slot, parse_slots
 from alarmloop.windows import WeeklyWindow
 
@@ -58,3 +59,8 @@ class Override(NamedTuple):
     until: float
     by: str
     note: str = ""
+
+    def describe(self, now: float) -> str:
+        what = "paused" if self.size is None else f"pinned at {self.size}"
+        note = f" ({self.note})" if self.note else ""
+        return f"{what} by {self.by} for {format_duration(self.until - now)} more{note}"

@@ -1,0 +1,122 @@
+"""Carries out a decision. Each change is stored as an intent before the call that makes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+
+from alarmloop import aws, clock
+from alarmloop.scaler import choice, ec2, history, lifecycle
+from alarmloop.scaler.batches import Batcher, chunks
+from alarmloop.scaler.deployment import Deployment
+from alarmloop.scaler.fleet import Action, Kind, Record
+from alarmloop.scaler.observe import Observation
+from alarmloop.scaler.state import State
+from alarmloop.scaler.targets import Group, TargetGroups
+
+_BATCH = 100
+# After these, it is not known what became of the instance. The next tick will see.
+_UNCLEAR = {"IncorrectInstanceState", "InternalError", "InternalFailure", "Server.InternalError"}
+# These say that the instance itself cannot be stopped: protected, one-time Spot, instance store.
+_UNSTOPPABLE = {"IncorrectSpotRequestState", "OperationNotPermitted", "UnsupportedOperation"}
+
+
+class Actor:
+    def __init__(
+        self, deployment: Deployment, state: State, seen: Observation, save: Callable[[], None]
+    ) -> None:
+        self._deployment, self._state, self._seen, self._save = deployment, state, seen, save
+        self.problems: list[str] = []
+
+    def carry_out(self, actions: Sequence[Action]) -> None:
+        """Capacity is added before any is taken away."""
+
+        def instances(*kinds: Kind) -> list[str]:
+            return [key for one in actions if one.kind in kinds for key in one.instances]
+
+        self._save()
+        groups = self._seen.groups
+        if groups:
+            self.problems += register(groups, instances(Kind.REGISTER, Kind.RECALL))
+        self._start(instances(Kind.START))
+        if groups:
+            self.problems += _in_each(groups, groups.deregister, instances(Kind.DRAIN), "drained")
+        self._stop(instances(Kind.STOP))
+
+    def _start(self, instance_ids: Sequence[str]) -> None:
+        batcher = Batcher(ec2.start)
+        while instance_ids:
+            errors = batcher.run(self._by_capacity_pool(instance_ids))
+            refused = {k: e for k, e in errors.items() if aws.error_code(e) not in _UNCLEAR}
+            self._refuse(Kind.START_FAILED, refused, lifecycle.start_failed)
+            self.problems += _problems("started", batcher, errors.keys() - refused, errors)
+            instance_ids = () if batcher.gave_up else self._substitute(len(refused))
+
+    def _substitute(self, count: int) -> Sequence[str]:
+        now, records = clock.now(), self._state.roster.records
+        chosen = choice.to_start(self._seen.fleet, records, count, now) if count else ()
+        if chosen:
+            self._update({key: lifecycle.asked(records[key], Kind.START, now) for key in chosen})
+            action = Action(Kind.START, chosen, f"in place of {count} that could not be started")
+            history.note(self._deployment, self._state, [action], now)
+            self._save()
+        return chosen
+
+    def _stop(self, instance_ids: Sequence[str]) -> None:
+        batcher = Batcher(ec2.stop)
+        errors = batcher.run(chunks(instance_ids, _BATCH))
+        refused = {k: e for k, e in errors.items() if aws.error_code(e) in _UNSTOPPABLE}
+        self._refuse(Kind.STOP_FAILED, refused, lifecycle.stop_failed)
+        self.problems += _problems("stopped", batcher, errors.keys() - refused, errors)
+
+    def _refuse(
+        self,
+        kind: Kind,
+        errors: Mapping[str, Exception],
+        failed: Callable[[Record, str, float], Record],
+    ) -> None:
+        now, records = clock.now(), self._state.roster.records
+        reasons = {key: aws.describe_error(error) for key, error in errors.items()}
+        self._update({key: failed(records[key], why, now) for key, why in reasons.items()})
+        news = [Action(kind, (key,), why) for key, why in reasons.items()]
+        history.note(self._deployment, self._state, news, now)
+
+    def _update(self, records: Mapping[str, Record]) -> None:
+        roster = self._state.roster
+        self._state.roster = roster._replace(records={**roster.records, **records})
+
+    def _by_capacity_pool(self, instance_ids: Sequence[str]) -> list[Sequence[str]]:
+        """EC2 runs short of one type in one zone, which then spoils only that batch."""
+        pools: dict[tuple[str, str], list[str]] = {}
+        for key in instance_ids:
+            instance = self._seen.hosts[key].instance
+            pools.setdefault((instance.zone, instance.type), []).append(key)
+        return [batch for pool in pools.values() for batch in chunks(pool, _BATCH)]
+
+
+def register(groups: TargetGroups, instance_ids: Sequence[str]) -> list[str]:
+    return _in_each(groups, groups.register, instance_ids, "registered")
+
+
+def _in_each(
+    groups: TargetGroups,
+    call: Callable[[Group, Sequence[str]], None],
+    instance_ids: Sequence[str],
+    verb: str,
+) -> list[str]:
+    problems = []
+    for group in groups.own:
+        batcher = Batcher(partial(call, group))
+        errors = batcher.run(chunks(instance_ids, 2 * _BATCH))
+        where = f"{verb} in {lifecycle.group_name(group.arn)}"
+        problems += _problems(where, batcher, set(errors), errors)
+    return problems
+
+
+def _problems(
+    verb: str, batcher: Batcher, unresolved: set[str], errors: Mapping[str, Exception]
+) -> list[str]:
+    problems = [f"not all could be {verb}: {batcher.gave_up}"] if batcher.gave_up else []
+    if unresolved:
+        first, *others = sorted(unresolved)
+        who = f"{first} and {len(others)} more" if others else first
+        problems.append(f"{who} could not be {verb}: {aws.describe_error(errors[first])}")
+    return problems

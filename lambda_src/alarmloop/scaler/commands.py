@@ -1,0 +1,131 @@
+"""What `alarmloop scaler` asks of the function. Times are epoch seconds."""
+
+from collections.abc import Callable
+from functools import partial
+
+from alarmloop import clock
+from alarmloop.durations import DAY, format_duration, parse_duration
+from alarmloop.runtime import CommandError, Json
+from alarmloop.scaler import history, report
+from alarmloop.scaler.deployment import Deployment
+from alarmloop.scaler.fleet import Action, Kind
+from alarmloop.scaler.settings import Override
+from alarmloop.scaler.state import State
+from alarmloop.scaler.store import HISTORY_KEPT, Store
+from alarmloop.scaler.tick import FleetTooLargeError, assess
+
+LONGEST_OVERRIDE = 90 * DAY
+LONGEST_NOTE = 500
+_HISTORY_PAGE = 1000
+
+
+def commands(deployment: Deployment) -> dict[str, Callable[[Json], Json]]:
+    served = {"status": status, "history": past, "pin": pin, "pause": pause, "resume": resume}
+    return {name: partial(command, deployment) for name, command in served.items()}
+
+
+def status(deployment: Deployment, _: Json) -> Json:
+    """What a tick would see and do now. It changes nothing."""
+    settings = deployment.settings
+    stored = Store(deployment.table).read()
+    try:
+        seen, signals, decision, problems = assess(deployment, stored, thorough=True)
+    except FleetTooLargeError as error:
+        raise CommandError(str(error)) from None
+    excluded = [
+        {"id": host.instance.id, "zone": host.instance.zone, "phase": "excluded"}
+        | {"since": None, "note": host.hands_off}
+        for host in seen.hands_off
+    ]
+    return {
+        "name": deployment.name,
+        "now": seen.now,
+        "last_tick_at": stored.state.ticked_at,
+        "observe_only": settings.observe_only,
+        "override": _override_json(stored.override),
+        "minimum": settings.minimum_at(seen.now),
+        "maximum": settings.max_instances,
+        "scale_in_threshold": settings.scale_in_threshold,
+        **report.verdict(seen.fleet, decision),
+        "problems": problems + stored.state.problems,
+        "slots": report.slots(decision.score),
+        "instances": report.instances(seen.fleet, seen.now) + excluded,
+        "target_groups": [group.arn for group in seen.groups.own] if seen.groups else [],
+        "snapshot": report.snapshot(settings, seen.fleet, signals.all, seen.now),
+    }
+
+
+def past(deployment: Deployment, request: Json) -> Json:
+    """Newest first. `since` is a duration; `cursor` continues an earlier answer."""
+    span = min(_duration(request.get("since") or "24h"), HISTORY_KEPT)
+    limit = min(_whole(request.get("limit") or _HISTORY_PAGE, "limit"), _HISTORY_PAGE)
+    since, cursor = history.sort_key(clock.now() - span), request.get("cursor")
+    if cursor and cursor < since:
+        return {"entries": [], "cursor": None}
+    entries, cursor = Store(deployment.table).history(since, limit, cursor)
+    return {"entries": [entry._asdict() for entry in entries], "cursor": cursor}
+
+
+def pin(deployment: Deployment, request: Json) -> Json:
+    size, settings = _whole(request.get("size"), "size"), deployment.settings
+    if size < settings.min_instances:
+        raise CommandError(f"{size} is below min_instances, which is {settings.min_instances}")
+    if settings.max_instances is not None and size > settings.max_instances:
+        raise CommandError(f"{size} is above max_instances, which is {settings.max_instances}")
+    return _override(deployment, request, size)
+
+
+def pause(deployment: Deployment, request: Json) -> Json:
+    return _override(deployment, request, None)
+
+
+def resume(deployment: Deployment, request: Json) -> Json:
+    store = Store(deployment.table)
+    ended = store.read().override
+    if ended:
+        store.set_override(None)
+        _tell(deployment, store, Action(Kind.RESUME, (), f"resumed by {_by(request)}"))
+    return {"override": None, "ended": _override_json(ended)}
+
+
+def _override(deployment: Deployment, request: Json, size: int | None) -> Json:
+    seconds, note = _duration(request.get("duration") or "1h"), str(request.get("note") or "")
+    if not 0 < seconds <= LONGEST_OVERRIDE:
+        raise CommandError(f"the time must be from 1s to {format_duration(LONGEST_OVERRIDE)}")
+    if len(note) > LONGEST_NOTE:
+        raise CommandError(f"a note may have at most {LONGEST_NOTE} characters")
+    override = Override(size, clock.now() + seconds, _by(request), note)
+    store = Store(deployment.table)
+    store.set_override(override)
+    kind = Kind.PAUSE if size is None else Kind.PIN
+    _tell(deployment, store, Action(kind, (), override.describe(override.until - seconds)))
+    return {"override": _override_json(override)}
+
+
+def _tell(deployment: Deployment, store: Store, action: Action) -> None:
+    scratch = State()  # The stored one belongs to whichever tick has the lease.
+    history.note(deployment, scratch, [action], clock.now())
+    history.tell(deployment, scratch, store)
+
+
+def _override_json(override: Override | None) -> Json | None:
+    if override is None:
+        return None
+    return {"kind": "pause" if override.size is None else "pin", **override._asdict()}
+
+
+def _by(request: Json) -> str:
+    return str(request.get("by") or "someone")[:LONGEST_NOTE]
+
+
+def _duration(value: str | int) -> int:
+    try:
+        return parse_duration(value)
+    except ValueError as error:
+        raise CommandError(str(error)) from None
+
+
+def _whole(value: object, name: str) -> int:
+    if type(value) is not int or value < 0:
+        raise CommandError(f"{name} must be a whole number, 0 or more")
+    return value

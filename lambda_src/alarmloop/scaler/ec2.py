@@ -1,0 +1,104 @@
+"""The fleet's instances, as EC2 has them."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from alarmloop import aws
+from alarmloop.scaler.batches import chunks
+from alarmloop.scaler.deployment import Deployment
+from alarmloop.scaler.fleet import Instance
+
+if TYPE_CHECKING:
+    from mypy_boto3_ec2 import EC2Client
+    from mypy_boto3_ec2.type_defs import FilterTypeDef, InstanceTypeDef
+
+_STATES = ["pending", "running", "stopping", "stopped"]
+_ASKED_FOR = {"Client.UserInitiatedShutdown", "Client.UserInitiatedHibernate"}
+_EXCLUDING_TAGS = ("alarmloop:excluded", "clonesquad:excluded")
+_NOT_EXCLUDING = {"false", "0", "no", "off"}
+
+
+class Host(NamedTuple):
+    """An instance with the fleet's tags, and what only the calls to AWS need of it."""
+
+    instance: Instance
+    vpc: str
+    addresses: tuple[str, ...]  # The primary one first.
+    detailed_monitoring: bool
+    hands_off: str  # Why it is never touched, if it is not.
+
+
+def describe(deployment: Deployment) -> list[Host]:
+    ec2: EC2Client = aws.client("ec2")
+    filters: list[FilterTypeDef] = [
+        {"Name": f"tag:{key}", "Values": [value]} for key, value in deployment.fleet_tags.items()
+    ]
+    filters.append({"Name": "instance-state-name", "Values": _STATES})
+    # Small pages, since a parsed instance is large and only a little of it is kept.
+    pages = ec2.get_paginator("describe_instances").paginate(
+        Filters=filters, PaginationConfig={"PageSize": 200}
+    )
+    hosts: dict[str, Host] = {}
+    for page in pages:
+        for one in (one for group in page["Reservations"] for one in group["Instances"]):
+            tags = {tag["Key"]: tag.get("Value", "") for tag in one.get("Tags", [])}
+            # A filter takes * and ? for wildcards, so the tags are compared again.
+            if deployment.carries_fleet_tags(tags):
+                hosts[one["InstanceId"]] = _host(one, tags)
+    return [hosts[key] for key in sorted(hosts)]
+
+
+def impaired(instance_ids: Sequence[str]) -> set[str]:
+    ec2: EC2Client = aws.client("ec2")
+    return {
+        status["InstanceId"]
+        for batch in chunks(instance_ids, 100)
+        for status in ec2.describe_instance_status(InstanceIds=batch)["InstanceStatuses"]
+        if "impaired" in (status["InstanceStatus"]["Status"], status["SystemStatus"]["Status"])
+    }
+
+
+def start(instance_ids: Sequence[str]) -> None:
+    # A lack of capacity is an HTTP 500, which the SDK would retry in vain.
+    ec2: EC2Client = aws.client("ec2", attempts=1)
+    ec2.start_instances(InstanceIds=list(instance_ids))
+
+
+def stop(instance_ids: Sequence[str]) -> None:
+    ec2: EC2Client = aws.client("ec2")
+    ec2.stop_instances(InstanceIds=list(instance_ids))
+
+
+def _host(described: "InstanceTypeDef", tags: Mapping[str, str]) -> Host:
+    reason = described.get("StateReason", {})
+    failed = reason.get("Code") and reason["Code"] not in _ASKED_FOR
+    instance = Instance(
+        id=described["InstanceId"],
+        zone=described["Placement"]["AvailabilityZone"],
+        state=described["State"]["Name"],
+        launched_at=described["LaunchTime"].timestamp(),
+        type=described["InstanceType"],
+        failure=(reason.get("Message") or reason["Code"])[:200] if failed else "",
+    )
+    addresses = [described.get("PrivateIpAddress", "")]
+    for interface in described.get("NetworkInterfaces", []):
+        addresses += [one["PrivateIpAddress"] for one in interface.get("PrivateIpAddresses", [])]
+        addresses += [one["Ipv6Address"] for one in interface.get("Ipv6Addresses", [])]
+    return Host(
+        instance,
+        vpc=described.get("VpcId", ""),
+        addresses=tuple(dict.fromkeys(filter(None, addresses))),
+        detailed_monitoring=described.get("Monitoring", {}).get("State") == "enabled",
+        hands_off=_why_hands_off(tags),
+    )
+
+
+def _why_hands_off(tags: Mapping[str, str]) -> str:
+    for key, value in tags.items():
+        if key.strip().lower() in _EXCLUDING_TAGS and value.strip().lower() not in _NOT_EXCLUDING:
+            return f"it is tagged {key}"
+    if "aws:autoscaling:groupName" in tags:
+        return "it belongs to an Auto Scaling group"
+    if tags.get("clonesquad:subfleet-name"):
+        return "it belongs to a CloneSquad subfleet"
+    return ""

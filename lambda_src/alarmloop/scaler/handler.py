@@ -1,0 +1,41 @@
+"""The function's entry: a tick, an alarm's wake-up, an operator's command, or Terraform."""
+
+import json
+from datetime import datetime
+
+from alarmloop.runtime import Context, Json, serve_command
+from alarmloop.scaler import deployment, install
+from alarmloop.scaler.commands import commands
+from alarmloop.scaler.tick import tick
+
+
+def handler(event: Json, context: Context) -> Json:
+    deployed = deployment.load()
+    match event:
+        case {"command": _}:
+            return serve_command(commands(deployed), event)
+        case {"tf": {"action": "delete"}}:
+            install.destroying(deployed, context)
+            return {}
+        case {"tf": _}:
+            install.created(deployed)
+            return {}
+        case {"Records": [{"Sns": {"Message": message, "Timestamp": sent}}, *_]}:
+            if _is_all_clear(message):
+                return {"ran": False, "reason": "the message is not of an alarm in ALARM"}
+            return tick(deployed, context, _by(sent))
+        case {"detail-type": "CloudWatch Alarm State Change", "time": sent}:
+            return tick(deployed, context, _by(sent))
+    return tick(deployed, context)
+
+
+def _is_all_clear(message: str) -> bool:
+    try:
+        return json.loads(message)["NewStateValue"] in ("OK", "INSUFFICIENT_DATA")
+    except (ValueError, LookupError, TypeError):
+        return False
+
+
+def _by(timestamp: str) -> float:
+    """A moment by which it had surely happened: some timestamps have only whole seconds."""
+    return datetime.fromisoformat(timestamp).timestamp() + 1

@@ -1,0 +1,67 @@
+"""Terraform invokes the function when it has made it, and before it destroys it."""
+
+import logging
+
+from alarmloop import clock
+from alarmloop.durations import HOUR
+from alarmloop.runtime import Context, emit_metrics
+from alarmloop.scaler import act, alarms
+from alarmloop.scaler.deployment import Deployment
+from alarmloop.scaler.fleet import Phase
+from alarmloop.scaler.observe import Observation
+from alarmloop.scaler.state import State
+from alarmloop.scaler.store import LeaseError, Store
+from alarmloop.scaler.tick import wait_for_lease
+
+log = logging.getLogger(__name__)
+
+_OWNER = "destroy"
+_PATIENCE = 40  # A tick that holds the lease for longer than this has died.
+_RESERVE = 10
+
+
+class CleanUpError(Exception):
+    """Fails the destroy while the function still exists, so that it can be run again."""
+
+
+def created(deployment: Deployment) -> None:
+    Store(deployment.table).release(_OWNER)  # In case an earlier destroy was given up halfway.
+    # Or the alarm for stopped ticks would fire before the first one.
+    emit_metrics({"Scaler": deployment.name}, {"Problems": 0})
+
+
+def destroying(deployment: Deployment, context: Context) -> None:
+    """Keeps the lease, so that no later tick undoes the work."""
+    deadline = clock.now() + context.get_remaining_time_in_millis() / 1000 - _RESERVE
+    store, until = Store(deployment.table), clock.now() + HOUR
+    try:
+        stored = wait_for_lease(store, _OWNER, until, _PATIENCE)
+    except LeaseError:
+        stored = store.seize(_OWNER, until)
+    booting = _put_back_in_service(deployment, stored.state)
+    while left := set(alarms.read_managed(deployment.alarm_prefix)):
+        if clock.now() >= deadline:
+            raise CleanUpError(f"{len(left)} alarms are still to be deleted: destroy again")
+        alarms.delete(deployment.alarm_prefix, left, set(), deadline)
+        clock.sleep(1)
+    while booting and clock.now() < deadline:
+        clock.sleep(5)
+        booting = _put_back_in_service(deployment, stored.state)
+
+
+def _put_back_in_service(deployment: Deployment, state: State) -> bool:
+    """Registers those on their way in or out. True while one is too early in its boot for that."""
+    seen = Observation(deployment, state)
+    if seen.groups is None:
+        raise CleanUpError(seen.fleet.faults[0])
+    phases = [Phase.DRAINING, Phase.RETIRING, Phase.STOPPING]
+    if not deployment.settings.observe_only:
+        phases += [Phase.BOOTING, Phase.WARMING]
+    between = [one for phase in phases for one in seen.fleet.phases[phase] if one.groups]
+    problems = act.register(seen.groups, [one.id for one in between if one.state == "running"])
+    for problem in problems:
+        log.warning("%s", problem)
+    # InvalidTarget is an instance that the same destroy is terminating.
+    if lasting := [problem for problem in problems if "InvalidTarget" not in problem]:
+        raise CleanUpError(lasting[0])
+    return any(one.state != "running" for one in seen.fleet.phases[Phase.BOOTING] if one in between)

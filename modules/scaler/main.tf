@@ -1,0 +1,76 @@
+data "aws_caller_identity" "current" {}
+data "aws_partition" "current" {}
+data "aws_region" "current" {}
+
+locals {
+  account   = data.aws_caller_identity.current.account_id
+  partition = data.aws_partition.current.partition
+  region    = data.aws_region.current.region
+}
+
+module "function" {
+  source = "../internal/function"
+
+  name            = var.name
+  package         = "scaler"
+  description     = "Starts and stops the instances of the fleet ${var.name} from a score over alarms."
+  timeout_seconds = 120
+  statements      = local.statements
+  function        = var.function
+  iam             = var.iam
+  kms_key_arn     = var.kms_key_arn
+  tags            = var.tags
+
+  # What alarmloop.scaler.deployment.Deployment reads.
+  config = {
+    alarm_files       = { for id, file in module.alarm_files : id => file.alarm }
+    alarm_prefix      = local.alarm_prefix
+    fleet_tags        = local.fleet_tags
+    name              = var.name
+    placeholders      = local.placeholders
+    settings          = local.settings
+    sns_topic_arn     = local.sns_topic_arn
+    table             = aws_dynamodb_table.state.name
+    tags              = var.tags
+    target_group_arns = local.target_group_arns
+  }
+}
+
+resource "aws_dynamodb_table" "state" {
+  name         = module.function.name
+  billing_mode = "PAY_PER_REQUEST"
+  hash_key     = "kind"
+  range_key    = "id"
+  tags         = var.tags
+
+  attribute {
+    name = "kind"
+    type = "S"
+  }
+
+  attribute {
+    name = "id"
+    type = "S"
+  }
+
+  ttl {
+    attribute_name = "expires_at"
+    enabled        = true
+  }
+
+  point_in_time_recovery {
+    enabled = true
+  }
+
+  server_side_encryption {
+    enabled     = var.kms_key_arn != null
+    kms_key_arn = var.kms_key_arn
+  }
+}
+
+# On destroy, the function deletes the alarms that it made and puts draining instances back.
+resource "aws_lambda_invocation" "lifecycle" {
+  function_name   = module.function.function_name
+  input           = jsonencode({})
+  lifecycle_scope = "CRUD"
+}

@@ -1,0 +1,83 @@
+module "durations" {
+  source = "../internal/durations"
+
+  durations = {
+    scale_in_delay               = { value = var.scale_in_delay, max = 86400 }
+    scale_out_delay              = { value = var.scale_out_delay, max = 86400 }
+    time_for_full_metric_refresh = { value = var.time_for_full_metric_refresh, max = 1800 }
+    unhealthy_grace              = { value = var.unhealthy_grace }
+    warmup                       = { value = var.warmup, max = 7200 }
+  }
+}
+
+module "windows" {
+  source = "../internal/windows"
+
+  windows = { for number, one in var.scheduled_minimums : "scheduled_minimums[${number}]" => one }
+}
+
+module "slots" {
+  source   = "../internal/slot"
+  for_each = local.slot_texts
+
+  id           = each.key
+  text         = each.value
+  placeholders = merge({ GroupName = local.group_name }, var.placeholders)
+}
+
+locals {
+  fleet_tags        = var.fleet_tags == null ? { "alarmloop:fleet" = var.name } : var.fleet_tags
+  group_name        = lookup(local.fleet_tags, "clonesquad:group-name", var.name)
+  target_group_arns = [for arn in var.target_group_arns : trimspace(arn)]
+  sns_topic_arn     = var.sns_topic_arn == null ? null : trimspace(var.sns_topic_arn)
+  health_topic_arn  = var.health_topic_arn == null ? local.sns_topic_arn : trimspace(var.health_topic_arn)
+  alarm_prefix      = "alarmloop/scaler/${var.name}/"
+
+  slot_texts = merge(
+    { "00" = "internal:ec2.scaleup.alarm-cpu-gt-75pc.yaml,Points=1001,BaselineThreshold=0.0" },
+    { for key, text in var.alarm_slots : format("%02d", regex("[0-9]+", key)) => text == null ? "" : text },
+  )
+  slots = { for id, slot in module.slots : id => slot if slot.head != "ignore" }
+
+  # An alarm of the user's, or of an instance, wakes the function as it fires.
+  wake_pattern = jsonencode({
+    source      = ["aws.cloudwatch"]
+    detail-type = ["CloudWatch Alarm State Change"]
+    detail = {
+      alarmName = flatten([{ prefix = "${local.alarm_prefix}i-" }, [for slot in local.slots : slot.target if slot.head == "alarmname"]])
+      state     = { value = ["ALARM"] }
+    }
+  })
+
+  # What alarmloop.scaler.settings.Settings reads.
+  settings = merge(module.durations.seconds, {
+    forecast           = var.forecast
+    max_instances      = var.max_instances
+    max_step_in        = var.max_step_in
+    max_step_out       = var.max_step_out
+    min_instances      = var.min_instances
+    observe_only       = var.observe_only
+    scale_in_threshold = var.scale_in_threshold
+    slots              = terraform_data.slots.input
+    schedules = [
+      for number, one in var.scheduled_minimums :
+      { min_instances = one.min_instances, window = module.windows.windows["scheduled_minimums[${number}]"] }
+    ]
+  })
+}
+
+resource "terraform_data" "slots" {
+  input = { for id in keys(local.slots) : id => local.slot_texts[id] }
+
+  lifecycle {
+    precondition {
+      condition     = length(local.slots) <= 10
+      error_message = "alarm_slots has ${length(local.slots)} slots in use, and the limit is 10."
+    }
+
+    precondition {
+      condition     = length(local.wake_pattern) <= 2048
+      error_message = "The alarm names in alarm_slots are too long together: EventBridge's limit for a pattern is 2048 characters."
+    }
+  }
+}

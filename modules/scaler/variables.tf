@@ -1,0 +1,282 @@
+# The fleet
+
+variable "fleet_tags" {
+  description = "An instance with all of these tags is in the fleet. Without them, the one tag is `alarmloop:fleet` = `name`."
+  type        = map(string)
+  default     = null
+
+  validation {
+    condition     = try(length(var.fleet_tags) > 0, true)
+    error_message = "fleet_tags must hold at least one tag: with none, every instance in the account would be in the fleet."
+  }
+
+  validation {
+    condition     = try(alltrue([for key, value in var.fleet_tags : key != "" && value != null && !can(regex("[*?]", value))]), true)
+    error_message = "fleet_tags must give each tag an exact value, without * or ?."
+  }
+}
+
+variable "min_instances" {
+  description = "The fewest instances that serve."
+  type        = number
+  default     = 2
+  nullable    = false
+
+  validation {
+    condition     = var.min_instances >= 0 && var.min_instances % 1 == 0
+    error_message = "min_instances must be a whole number, 0 or more."
+  }
+}
+
+variable "max_instances" {
+  description = "The most instances that run at once, draining and unhealthy ones included. Without it, the whole fleet may run."
+  type        = number
+  default     = null
+
+  validation {
+    condition     = try(var.max_instances >= max(1, var.min_instances) && var.max_instances % 1 == 0, var.max_instances == null)
+    error_message = "max_instances must be null or a whole number, at least 1 and not below min_instances (${var.min_instances})."
+  }
+}
+
+variable "scheduled_minimums" {
+  description = "Higher minimums for parts of the week, such as `{ min_instances = 8, days = [\"mon-fri\"], start = \"07:30\", end = \"19:00\", time_zone = \"Europe/Berlin\" }`. Of several at once, the highest counts."
+  type = list(object({
+    min_instances = number
+    days          = optional(list(string))
+    start         = optional(string)
+    end           = optional(string)
+    time_zone     = string
+  }))
+  default  = []
+  nullable = false
+
+  validation {
+    condition = alltrue([
+      for one in var.scheduled_minimums :
+      try(one.min_instances >= 0 && one.min_instances % 1 == 0 && one.min_instances <= coalesce(var.max_instances, one.min_instances), false)
+    ])
+    error_message = "Each min_instances in scheduled_minimums must be a whole number from 0 to max_instances."
+  }
+
+  validation {
+    condition     = alltrue([for one in var.scheduled_minimums : one.time_zone != null])
+    error_message = "Each of scheduled_minimums needs a time_zone, such as \"Europe/Berlin\" or \"UTC\"."
+  }
+}
+
+variable "target_group_arns" {
+  description = "Target groups that an instance joins after a start and leaves before a stop, besides those that carry the fleet's tags."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for arn in var.target_group_arns : can(regex("^arn:[^:]+:elasticloadbalancing:[^:]+:[0-9]{12}:targetgroup/[^/]+/\\w+$", trimspace(arn)))])
+    error_message = "target_group_arns must hold target groups' ARNs, which end in targetgroup/NAME/ID."
+  }
+}
+
+variable "ebs_kms_key_arns" {
+  description = "Customer managed keys that encrypt the fleet's volumes. Without its key here, an instance falls back to stopped."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for arn in var.ebs_kms_key_arns : can(regex("^arn:[^:]+:kms:[^:]+:[0-9]{12}:key/\\S+$", trimspace(arn)))])
+    error_message = "ebs_kms_key_arns must hold keys' ARNs, which end in key/ID. IAM does not take an alias."
+  }
+}
+
+variable "warmup" {
+  description = "From an instance's start until it joins its target groups and its metrics count. From `0s` to `2h`."
+  type        = string
+  default     = "3m"
+  nullable    = false
+}
+
+variable "unhealthy_grace" {
+  description = "How long an unhealthy instance may take to recover before it is drained and stopped. Its replacement starts at once."
+  type        = string
+  default     = "10m"
+  nullable    = false
+}
+
+# The score
+
+variable "alarm_slots" {
+  description = "MetaStrings by slot, `\"00\"` or `cloudwatch.alarm00.configuration_url`; up to 10 in use. Unless given, slot 00 is `internal:ec2.scaleup.alarm-cpu-gt-75pc.yaml,Points=1001,BaselineThreshold=0.0`."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for key in keys(var.alarm_slots) : can(regex("^(?:[0-9]{1,3}|cloudwatch\\.alarm[0-9]{1,3}\\.configuration_url)$", lower(trimspace(key))))])
+    error_message = "A key of alarm_slots must be a number such as \"00\", or cloudwatch.alarm00.configuration_url. The keys are ${jsonencode(keys(var.alarm_slots))}."
+  }
+
+  validation {
+    condition     = length(distinct([for key in keys(var.alarm_slots) : try(tonumber(regex("[0-9]+", key)), key)])) == length(var.alarm_slots)
+    error_message = "alarm_slots gives one slot twice. The keys are ${jsonencode(keys(var.alarm_slots))}."
+  }
+}
+
+variable "placeholders" {
+  description = "Values for your own `{Name}` placeholders in alarm files and their addresses."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "time_for_full_metric_refresh" {
+  description = "Every per-instance metric is polled within this time, a share of the fleet each tick; up to 20 instances are polled every tick. At most `30m`."
+  type        = string
+  default     = "5m"
+  nullable    = false
+}
+
+variable "forecast" {
+  description = "Also scores the load expected one boot time ahead; the higher score counts."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
+# Control
+
+variable "observe_only" {
+  description = "Decides and records, but changes no instance: the role cannot start, drain or stop one."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "scale_in_threshold" {
+  description = "The fleet shrinks while the score is below this. It grows at 1.0 and above."
+  type        = number
+  default     = 0.66
+  nullable    = false
+
+  validation {
+    condition     = var.scale_in_threshold >= 0 && var.scale_in_threshold < 1
+    error_message = "scale_in_threshold must be from 0 to below 1, such as 0.66. With 0, the fleet never shrinks for load."
+  }
+}
+
+variable "scale_in_delay" {
+  description = "How long the score must stay low before the fleet shrinks."
+  type        = string
+  default     = "5m"
+  nullable    = false
+}
+
+variable "scale_out_delay" {
+  description = "How long the score must stay at 1.0 or above before the fleet grows."
+  type        = string
+  default     = "0s"
+  nullable    = false
+}
+
+variable "max_step_out" {
+  description = "The most instances that one tick adds. Without it, a step is as large as the need."
+  type        = number
+  default     = null
+
+  validation {
+    condition     = try(var.max_step_out >= 1 && var.max_step_out % 1 == 0, var.max_step_out == null)
+    error_message = "max_step_out must be null or a whole number, 1 or more."
+  }
+}
+
+variable "max_step_in" {
+  description = "The most instances that one tick drains. Without it, a step is as large as the surplus."
+  type        = number
+  default     = null
+
+  validation {
+    condition     = try(var.max_step_in >= 1 && var.max_step_in % 1 == 0, var.max_step_in == null)
+    error_message = "max_step_in must be null or a whole number, 1 or more."
+  }
+}
+
+# Being seen
+
+variable "sns_topic_arn" {
+  description = "A topic that is told of each action, with its reason."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.sns_topic_arn == null || can(regex("^arn:[^:]+:sns:[^:]+:[0-9]{12}:[\\w.-]+$", trimspace(var.sns_topic_arn)))
+    error_message = "sns_topic_arn must be null or a topic's ARN, such as arn:aws:sns:eu-west-1:123456789012:ops."
+  }
+}
+
+variable "health_topic_arn" {
+  description = "Where the module's own health alarms go; `sns_topic_arn` unless given. CloudWatch needs a standard topic in this region that is not encrypted with `alias/aws/sns`."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = can(regex("^arn:[^:]+:sns:[^:]+:[0-9]{12}:[\\w-]+$", trimspace(var.health_topic_arn))) || (var.health_topic_arn == null && !try(endswith(trimspace(var.sns_topic_arn), ".fifo"), false))
+    error_message = "health_topic_arn must be the ARN of a standard topic. It is needed when sns_topic_arn is a FIFO topic, to which CloudWatch cannot publish."
+  }
+}
+
+variable "dashboard" {
+  description = "Creates a CloudWatch dashboard, which AWS bills by the month."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+# The deployment
+
+variable "name" {
+  description = "Tells this deployment from others in the account. It begins each resource's name, and is what `alarmloop --name` takes."
+  type        = string
+  default     = "alarmloop"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$", var.name))
+    error_message = "name must be 1 to 128 letters, digits, hyphens or underscores, and begin with a letter or digit."
+  }
+}
+
+variable "tags" {
+  description = "Tags for everything that the module creates."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "kms_key_arn" {
+  description = "A customer managed key for what the module stores. Without one, AWS's own keys encrypt it."
+  type        = string
+  default     = null
+}
+
+variable "iam" {
+  description = "A `permissions_boundary` and `path` for the roles that the module creates, or an `existing_role` to use in their place."
+  type = object({
+    permissions_boundary = optional(string)
+    path                 = optional(string, "/")
+    existing_role        = optional(object({ arn = string }))
+  })
+  default  = {}
+  nullable = false
+}
+
+variable "function" {
+  description = "The Lambda function's memory, log retention, layers (to bring a newer boto3) and VPC."
+  type = object({
+    memory_mb          = optional(number, 256)
+    log_retention_days = optional(number, 30)
+    layers             = optional(list(string), [])
+    vpc                = optional(object({ subnet_ids = list(string), security_group_ids = list(string) }))
+  })
+  default  = {}
+  nullable = false
+}
