@@ -1,0 +1,1 @@
+"""Repeats an alarm's notification until it clears."""

@@ -1,0 +1,1 @@
+"""The reminder's data and decisions: pure functions of what was observed and of `now`."""

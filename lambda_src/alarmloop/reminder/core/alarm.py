@@ -1,0 +1,116 @@
+"""What is known about a CloudWatch alarm, whether it came from an event or from a read."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class State(StrEnum):
+    ALARM = "ALARM"
+    OK = "OK"
+    NO_DATA = "INSUFFICIENT_DATA"
+    # These two are ours: CloudWatch has no state for them.
+    DELETED = "DELETED"
+    UNWATCHED = "UNWATCHED"
+
+
+class Kind(StrEnum):
+    METRIC = "metric"
+    MATH = "math"  # Also anomaly detection and Metrics Insights.
+    COMPOSITE = "composite"
+    QUERY = "query"  # Log and PromQL alarms.
+
+
+class Place(NamedTuple):
+    """Where an alarm lives, and so where it must be read."""
+
+    partition: str
+    region: str
+    account: str
+
+    def arn(self, name: str) -> str:
+        return f"arn:{self.partition}:cloudwatch:{self.region}:{self.account}:alarm:{name}"
+
+
+def place_of(arn: str) -> Place:
+    _, partition, _, region, account, _ = arn.split(":", 5)
+    return Place(partition, region, account)
+
+
+def name_of(arn: str) -> str:
+    return arn.split(":", 6)[6]
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
+    namespace: str
+    name: str
+    dimensions: dict[str, str]
+    stat: str
+    period: int
+    unit: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    id: str
+    metric: Metric | None = None
+    expression: str | None = None
+    label: str | None = None
+    period: int | None = None
+    account: str | None = None
+    returned: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """An event gives the first four fields; the rest take a read."""
+
+    kind: Kind
+    description: str | None = None
+    queries: tuple[Query, ...] = ()
+    expression: str | None = None  # A composite's rule, or a log or PromQL query.
+    comparison: str | None = None
+    threshold: float | None = None
+    threshold_query: str | None = None
+    evaluation_periods: int | None = None
+    datapoints_to_alarm: int | None = None
+    missing_data: str = ""
+    low_samples: str = ""
+    updated_at: float | None = None
+    ok_actions: tuple[str, ...] = ()
+    alarm_actions: tuple[str, ...] = ()
+    no_data_actions: tuple[str, ...] = ()
+    propagated_tags: dict[str, str] | None = None
+    propagated_tags_status: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    state: State
+    at: float
+    reason: str = ""
+    reason_data: str | None = None
+    previous: State | None = None
+    previous_at: float | None = None
+    event: str | None = None  # As EventBridge sent it. None where a read found the transition.
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    transition: Transition
+    definition: Definition | None = None  # None for a deleted alarm.
+    actions_enabled: bool = True
+    suppressed_by: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    arn: str
+    read_at: float
+    nonce: str  # Randomness for a new episode, which a pure function cannot draw by itself.
+    events: tuple[Snapshot, ...] = ()  # Oldest first.
+    current: Snapshot | None = None  # None means unknown, never OK or deleted.
+    tags: dict[str, str] | None = None  # None where CloudWatch had nothing to say.
+    muted_by: str | None = None
+    errors: dict[str, str] = field(default_factory=dict)  # By "state", "tags" or "mute rules".

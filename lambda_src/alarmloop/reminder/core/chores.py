@@ -1,0 +1,84 @@
+"""What an episode calls for besides messages: an OpsItem, a runbook, a line in the history."""
+
+import re
+from dataclasses import replace
+from enum import StrEnum
+
+from alarmloop.durations import MINUTE
+from alarmloop.reminder.core.alarm import name_of, place_of
+from alarmloop.reminder.core.episode import Episode, Task
+from alarmloop.reminder.core.policy import Policy, Runbook
+
+MAX_ATTEMPTS = 8  # With a doubling wait, about two hours.
+_PLACEHOLDER = re.compile(r"\{(alarm_name|alarm_arn|account_id|region|(?:dimension|tag):[^{}]+)\}")
+
+
+class Chore(StrEnum):
+    OPEN_OPS_ITEM = "open an OpsItem"
+    START_RUNBOOK = "start the runbook"
+    FOLLOW_RUNBOOK = "see how the runbook went"
+    TIDY = "file the history and resolve OpsItems"
+
+
+def agenda(episode: Episode, policy: Policy, *, actionable: bool) -> dict[Chore, float]:
+    """When each is due. `actionable` means that the alarm is firing and not paused."""
+    times: dict[Chore, float] = {}
+    if episode.unfiled or episode.unresolved:
+        times[Chore.TIDY] = (episode.tidying or Task()).not_before
+
+    item, run = episode.ops_item or Task(), episode.runbook or Task()
+    if actionable and policy.ops_item and not item.finished:
+        opens_at = (episode.audible_at or episode.started_at) + policy.ops_item.after
+        times[Chore.OPEN_OPS_ITEM] = max(opens_at, item.not_before)
+    if policy.runbook and not run.finished and not episode.ended:
+        if run.id:
+            times[Chore.FOLLOW_RUNBOOK] = run.not_before
+        elif actionable and episode.sent >= policy.runbook.after_notifications:
+            times[Chore.START_RUNBOOK] = run.not_before
+    return times
+
+
+def after_failure(task: Task | None, error: str, now: float) -> Task:
+    task = task or Task()
+    return replace(
+        task,
+        error=error,
+        attempts=task.attempts + 1,
+        not_before=now + MINUTE * 2**task.attempts,
+        finished=task.attempts + 1 >= MAX_ATTEMPTS,
+    )
+
+
+def runbook_parameters(runbook: Runbook, episode: Episode) -> dict[str, list[str]]:
+    """Raises LookupError rather than hand a runbook a blank or a guess to act on."""
+    place = place_of(episode.arn)
+    values = {
+        "alarm_name": {name_of(episode.arn)},
+        "alarm_arn": {episode.arn},
+        "account_id": {place.account},
+        "region": {place.region},
+        **{f"tag:{key}": {value} for key, value in (episode.tags or {}).items()},
+    }
+    for query in episode.definition.queries:
+        for key, value in query.metric.dimensions.items() if query.metric else ():
+            values.setdefault(f"dimension:{key}", set()).add(value)
+
+    def fill(match: re.Match[str]) -> str:
+        if len(found := values.get(match[1], set())) != 1:
+            raise LookupError(f"the alarm has {len(found) or 'no'} values for {match[0]}")
+        return min(found)
+
+    filled = {name: [_PLACEHOLDER.sub(fill, text)] for name, text in runbook.parameters.items()}
+    return filled | {"AutomationAssumeRole": [runbook.role_arn]}
+
+
+def outcomes(episode: Episode) -> list[str]:
+    lines = []
+    for label, task in (("OpsItem", episode.ops_item), ("Runbook", episode.runbook)):
+        if task and task.id:
+            lines.append(
+                f"{label} {task.id}: {task.status}" + f" ({task.error})" * bool(task.error)
+            )
+        elif task:
+            lines.append(f"{label} could not be started: {task.error}")
+    return lines

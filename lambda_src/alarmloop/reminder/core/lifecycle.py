@@ -1,0 +1,155 @@
+"""Turns events and reads, which may be late, doubled or out of order, into episodes."""
+
+import hashlib
+from dataclasses import replace
+from enum import Enum, auto
+
+from alarmloop.reminder.core.alarm import Observation, Snapshot, State, Transition
+from alarmloop.reminder.core.episode import Answer, Episode, Stream, Verb
+from alarmloop.reminder.core.policy import Policy
+
+# An event and a read may date one transition this far apart, and a read may be this stale.
+# Two events are always compared exactly.
+TOLERANCE = 30
+_ANSWERS_KEPT = 10
+
+
+class News(Enum):
+    NONE = auto()
+    ENTRY = auto()
+    EXIT = auto()
+    ORIGINAL = auto()  # The event of an entry that a read had found first.
+
+
+def classify(episode: Episode | None, change: Transition, read_at: float) -> News:
+    if change.state is not State.ALARM:
+        return News.EXIT if episode and _is_exit(episode, change, read_at) else News.NONE
+    if episode is None:
+        return News.ENTRY
+    if change.event is None:
+        still_on = episode.left_at is not None and read_at > episode.left_at + TOLERANCE
+        return News.ENTRY if still_on or change.at > episode.entry.at + TOLERANCE else News.NONE
+    if episode.entry.event is None and _is_original(episode, change):
+        return News.ORIGINAL
+    return News.ENTRY if change.at > max(episode.entry.at, _earliest(episode)) else News.NONE
+
+
+def _earliest(episode: Episode) -> float:
+    return episode.previous_left_at if episode.entry.event is None else 0
+
+
+def _is_original(episode: Episode, change: Transition) -> bool:
+    near = abs(change.at - episode.entry.at) <= TOLERANCE
+    return near and episode.previous_left_at < change.at <= (episode.left_at or change.at)
+
+
+def _is_exit(episode: Episode, change: Transition, read_at: float) -> bool:
+    entry, latest = episode.entry, episode.exit
+    if latest:
+        newer = change.event is None or change.at >= latest.at
+        return newer and not episode.cleared and change.state is not latest.state
+    if change.event is not None:
+        return change.at > entry.at + (0 if entry.event else TOLERANCE)
+    after_entry = change.state is not State.DELETED and change.at > entry.at
+    return after_entry or read_at > entry.at + TOLERANCE
+
+
+def rejoins(episode: Episode, entry: Transition, policy: Policy) -> bool:
+    last_heard = max([episode.entry.at, *(one.last_sent_at or 0 for one in episode.streams)])
+    left_at = episode.left_at or entry.previous_at or last_heard
+    return not episode.ended and policy.flap_window > 0 and entry.at - left_at <= policy.flap_window
+
+
+def rejoin(episode: Episode, entry: Transition) -> Episode:
+    left_at = episode.left_at or episode.entry.at
+    return replace(episode, entry=entry, previous_left_at=left_at, left_at=None, exit=None)
+
+
+def leave(episode: Episode, change: Transition) -> Episode:
+    return replace(
+        episode, exit=change, left_at=episode.left_at or max(change.at, episode.entry.at)
+    )
+
+
+def end_before(episode: Episode, entry: Transition) -> Episode:
+    """A new entry proves that the last one ended, whether or not that was heard."""
+    previous = entry.previous or (State.OK if episode.firing else episode.state)
+    if not episode.cleared and previous not in (State.ALARM, episode.state):
+        reason = "The alarm left ALARM, and has entered it again since."
+        episode = leave(episode, Transition(previous, entry.previous_at or entry.at, reason))
+    return replace(episode, ended=True, left_at=episode.left_at or entry.at)
+
+
+def begin(previous: Episode | None, entry: Snapshot, seen: Observation, policy: Policy) -> Episode:
+    assert entry.definition, "an alarm that is in ALARM exists"
+    seed = f"{seen.nonce} {seen.arn} {entry.transition.at}"
+    episode = Episode(
+        id=_digest(f"id {seed}")[:12],
+        arn=seen.arn,
+        secret=_digest(f"secret {seed}"),
+        started_at=entry.transition.at,
+        entry=entry.transition,
+        definition=entry.definition,
+    )
+    if previous:
+        episode = _inherit(episode, previous)
+    for index, destination in enumerate(policy.destinations):
+        if destination.after == 0 and not (index == 0 and policy.skip_first):
+            stream = episode.stream(destination.topic)
+            stream = stream or Stream(destination.topic, destination.format)
+            episode = episode.with_stream(replace(stream, owed=True))
+    return episode
+
+
+def _inherit(episode: Episode, previous: Episode) -> Episode:
+    """A pager still waits for its OK, and a flapping alarm keeps its place behind the cap."""
+    previous = close_ops_item(summarise(previous))
+    streams = tuple(
+        Stream(
+            old.topic,
+            old.format,
+            awaits_ok=old.awaits_ok,
+            deferred=old.deferred,
+            not_before=old.not_before if old.deferred else 0,
+            failing_since=old.failing_since,
+            error=old.error,
+        )
+        for old in previous.streams
+        if old.awaits_ok or old.deferred or old.owed
+    )
+    return replace(
+        episode,
+        streams=streams,
+        previous_left_at=previous.left_at or 0,
+        reported=previous.reported,
+        unresolved=previous.unresolved,
+        unfiled=previous.unfiled,
+        tidying=previous.tidying,
+        timer=previous.timer,
+    )
+
+
+def summarise(episode: Episode) -> Episode:
+    if episode.summarised:
+        return episode
+    return replace(episode, summarised=True, unfiled=(*episode.unfiled, episode.summary()))
+
+
+def close_ops_item(episode: Episode) -> Episode:
+    item = episode.ops_item
+    if not item or not item.id or item.status == "Resolved":
+        return episode
+    item_ids = (*episode.unresolved, item.id)
+    return replace(episode, ops_item=replace(item, status="Resolved"), unresolved=item_ids)
+
+
+def hear(episode: Episode, answer: Answer | None) -> Episode:
+    if answer is None or answer.episode != episode.id or answer in episode.answers:
+        return episode
+    first_ack = episode.first_ack or (answer if answer.verb is Verb.ACK else None)
+    answers = (*episode.answers, answer)[-_ANSWERS_KEPT:]
+    return replace(episode, answers=answers, first_ack=first_ack)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

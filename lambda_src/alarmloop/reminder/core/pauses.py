@@ -1,0 +1,44 @@
+"""The reasons to stay quiet about an alarm that is firing."""
+
+import math
+from dataclasses import dataclass
+
+from alarmloop.reminder.core.alarm import Observation, State
+from alarmloop.reminder.core.episode import Episode, Verb
+from alarmloop.reminder.core.policy import Policy
+from alarmloop.windows import all_closed_at
+
+_SHORTEST_RECHECK = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Pause:
+    reason: str
+    until: float  # When to look again; infinite for an acknowledgement.
+    certain: bool = True  # False where only CloudWatch knows when it will lift.
+
+
+def find_pause(episode: Episode, seen: Observation, policy: Policy, now: float) -> Pause | None:
+    answer = episode.answers[-1] if episode.answers else None
+    if answer and answer.verb is Verb.ACK:
+        return Pause(f"acknowledged by {answer.by}", math.inf)
+    if answer and answer.until and answer.until > now:
+        return Pause(f"snoozed by {answer.by}", answer.until)
+    if (quiet_until := all_closed_at(policy.quiet_hours, now)) > now:
+        return Pause("in quiet hours", quiet_until)
+    if reason := _silenced_in_cloudwatch(episode, seen):
+        # Often at first, when a composite's wait period is about to end. Later the sweep notices.
+        recheck = min(policy.interval, max(_SHORTEST_RECHECK, episode.age(now) / 10))
+        return Pause(reason, now + recheck, certain=False)
+    return None
+
+
+def _silenced_in_cloudwatch(episode: Episode, seen: Observation) -> str | None:
+    snapshot = seen.current
+    if snapshot and not snapshot.actions_enabled:
+        return "its actions are disabled"
+    if not snapshot or snapshot.transition.state is not State.ALARM:
+        snapshot = next((one for one in seen.events if one.transition == episode.entry), None)
+    if snapshot and snapshot.suppressed_by:
+        return f"its actions are suppressed ({snapshot.suppressed_by})"
+    return f'muted by the rule "{seen.muted_by}"' if seen.muted_by else None

@@ -1,0 +1,159 @@
+"""Which alarms are watched, and how each is treated: defaults, then a rule, then its own tags."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from alarmloop.durations import DAY, parse_duration
+from alarmloop.windows import WeeklyWindow
+
+# These sit in ALARM as a matter of course, or already have someone acting on them.
+MACHINE_PREFIXES = ("TargetTracking-", "alarmloop/")
+
+INTERVALS = range(10, 365 * DAY + 1)
+_SETTING_TAG = re.compile(r"\s*alarmloop\s*:\s*(interval|max[ _-]?retries|topic)\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    """Matches by name, by prefix, or by having all of the tags."""
+
+    names: frozenset[str] = frozenset()
+    prefixes: tuple[str, ...] = ()
+    tags: dict[str, str] = field(default_factory=dict)
+
+    def matches(self, name: str, tags: Mapping[str, str] | None) -> bool:
+        tagged = bool(self.tags) and self.tags.items() <= (tags or {}).items()
+        return name in self.names or name.startswith(self.prefixes) or tagged
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    watched: bool | None  # None where it turns on tags that are not known.
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    include: Selector
+    exclude: Selector
+    everything: bool
+
+    def verdict(self, name: str, tags: Mapping[str, str] | None) -> Verdict:
+        if self.exclude.matches(name, tags):
+            return Verdict(False, "it matches exclude")
+        if name in self.include.names:
+            return Verdict(True, "it is in alarm_names")
+        machine = next((prefix for prefix in MACHINE_PREFIXES if name.startswith(prefix)), "")
+        for prefix in self.include.prefixes:
+            if name.startswith(prefix) and prefix.startswith(machine):
+                return Verdict(True, f'it has the prefix "{prefix}"')
+        if machine:
+            return Verdict(False, f'"{machine}" alarms are left out unless they are asked for')
+        if self.everything:
+            return Verdict(True, "all_alarms is on")
+        if self.include.tags and tags is None:
+            return Verdict(None, "its tags could not be read")
+        if self.include.tags and self.include.matches(name, tags):
+            return Verdict(True, "it has the alarm_tags")
+        return Verdict(False, "it matches none of alarm_names, alarm_name_prefixes and alarm_tags")
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    topic: str
+    format: str
+    notify_on_clear: bool
+    after: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class OpsItem:
+    after: int
+    severity: int
+
+
+@dataclass(frozen=True, slots=True)
+class Runbook:
+    document: str
+    after_notifications: int
+    parameters: dict[str, str]
+    role_arn: str
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    destinations: tuple[Destination, ...]  # The main one, then the escalations.
+    interval: int
+    limit: int | None
+    backoff_factor: float
+    max_interval: int
+    flap_window: int
+    skip_first: bool
+    quiet_hours: tuple[WeeklyWindow, ...]
+    ops_item: OpsItem | None = None
+    runbook: Runbook | None = None
+    sources: tuple[str, ...] = ()  # The rule and the tags that shaped it.
+    problems: tuple[str, ...] = ()
+
+    def gap(self, step: int) -> float:
+        """The wait after notification `step`, counted from 0."""
+        grown: float = self.interval * self.backoff_factor ** min(step, 200)
+        return min(grown, max(self.interval, self.max_interval))
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    selector: Selector
+    policy: Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Rulebook:
+    selection: Selection
+    default: Policy
+    rules: tuple[Rule, ...]
+    topics: tuple[Destination, ...]  # Every topic that the role may publish to.
+
+    def policy(self, name: str, tags: Mapping[str, str] | None) -> Policy:
+        rules = (rule.policy for rule in self.rules if rule.selector.matches(name, tags))
+        policy = next(rules, self.default)
+        for key, value in sorted((tags or {}).items()):
+            if match := _SETTING_TAG.fullmatch(key):
+                try:
+                    policy = self._override(policy, match[1].lower(), value.strip())
+                    policy = replace(policy, sources=(*policy.sources, f"tag {key}={value}"))
+                except ValueError as error:
+                    problem = f'The tag {key}="{value}" is ignored: {error}.'
+                    policy = replace(policy, problems=(*policy.problems, problem))
+        return policy
+
+    def _override(self, policy: Policy, setting: str, value: str) -> Policy:
+        if setting == "interval":
+            return replace(policy, interval=_interval(value))
+        if setting == "topic":
+            main = self._topic(value)
+            others = (other for other in policy.destinations[1:] if other.topic != main.topic)
+            return replace(policy, destinations=(main, *others))
+        return replace(policy, limit=_limit(value))
+
+    def _topic(self, value: str) -> Destination:
+        found = [one for one in self.topics if value in (one.topic, one.topic.rpartition(":")[2])]
+        if len(found) != 1:
+            raise ValueError("it must be the name or ARN of one topic in the module's settings")
+        return found[0]
+
+
+def _interval(value: str) -> int:
+    seconds = parse_duration(value)
+    if seconds not in INTERVALS:
+        raise ValueError("it must be from 10s to 365d")
+    return seconds
+
+
+def _limit(value: str) -> int | None:
+    if value.lower() in ("unlimited", "null"):
+        return None
+    if not re.fullmatch("0*[1-9][0-9]{0,8}", value):
+        raise ValueError('it must be a whole number from 1, or "unlimited"')
+    return int(value)

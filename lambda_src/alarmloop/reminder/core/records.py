@@ -1,0 +1,54 @@
+"""Dataclasses as versioned JSON. An absent field takes its default, so adding one is safe."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from enum import Enum
+from functools import cache
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+FORMAT = 1
+
+Record = TypeVar("Record")
+
+
+def dumps(record: object) -> str:
+    document = {"format": FORMAT, **_fields(record)}
+    return json.dumps(document, default=_fields, separators=(",", ":"), ensure_ascii=False)
+
+
+def loads(kind: type[Record], text: str) -> Record:
+    document = json.loads(text)
+    if document["format"] != FORMAT:
+        raise ValueError(f"a record has format {document['format']}; this release reads {FORMAT}")
+    return build(kind, document)
+
+
+def build(kind: type[Record], document: object) -> Record:
+    record: Record = _reader(kind)(document)  # type: ignore[arg-type]
+    return record
+
+
+def _fields(record: Any) -> dict[str, Any]:  # noqa: ANN401
+    values = ((field, getattr(record, field.name)) for field in dataclasses.fields(record))
+    return {field.name: value for field, value in values if value != field.default}
+
+
+@cache
+def _reader(kind: Any) -> Callable[[Any], Any]:  # noqa: ANN401
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        present = _reader(arguments[0])
+        return lambda value: None if value is None else present(value)
+    if origin in (tuple, frozenset):
+        item = _reader(arguments[0])
+        return lambda values: origin(map(item, values))
+    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
+        readers = {name: _reader(hint) for name, hint in get_type_hints(kind).items()}
+        return lambda fields: kind(
+            **{name: readers[name](value) for name, value in fields.items() if name in readers}
+        )
+    if isinstance(kind, type) and issubclass(kind, Enum):
+        return kind
+    return lambda value: value

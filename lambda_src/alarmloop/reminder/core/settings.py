@@ -1,0 +1,55 @@
+"""The deployment, as modules/reminder describes it in config.json."""
+
+from dataclasses import dataclass
+
+from alarmloop.reminder.core.alarm import Place
+from alarmloop.reminder.core.policy import Rulebook
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    account: str
+    regions: tuple[str, ...]
+    role_arn: str | None  # None for other regions of our own account.
+
+
+@dataclass(frozen=True, slots=True)
+class AckLink:
+    base_url: str
+    valid_for: int
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    name: str
+    partition: str
+    region: str
+    account: str
+    engine: str
+    rulebook: Rulebook
+    members: tuple[Member, ...]
+    messages_per_minute: int | None
+    pickups_per_minute: int
+    history_retention: int
+    region_names: dict[str, str]
+    health_topic: str | None
+    count_sends: bool  # A custom metric costs money, so only the dashboard asks for this one.
+    ack_link: AckLink | None
+    ledger_table: str
+    history_table: str
+    queue_url: str
+    dead_letter_url: str
+    state_machine_arn: str | None
+
+    @property
+    def home(self) -> Place:
+        return Place(self.partition, self.region, self.account)
+
+    @property
+    def places(self) -> list[Place]:
+        abroad = [
+            Place(self.partition, region, member.account)
+            for member in self.members
+            for region in member.regions
+        ]
+        return list(dict.fromkeys([self.home, *abroad]))

@@ -1,0 +1,71 @@
+"""Carries out an episode's chores. A failure is recorded and tried again, never raised."""
+
+import logging
+from dataclasses import dataclass, replace
+
+from alarmloop import aws, clock
+from alarmloop.durations import DAY
+from alarmloop.reminder.core.chores import Chore, after_failure
+from alarmloop.reminder.core.episode import Episode, Task
+from alarmloop.reminder.core.policy import Policy
+from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.services import history, ssm
+from alarmloop.reminder.services.ledger import ConflictError, Ledger
+
+# Keeps a storm from using up the account's quota of 10,000 a month.
+OPS_ITEMS_A_DAY = 300
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class OpsItemCount:
+    day: int = 0
+    count: int = 0
+
+
+def perform(chore: Chore, episode: Episode, policy: Policy, settings: Settings) -> Episode:
+    now = clock.now()
+    try:
+        if chore is Chore.OPEN_OPS_ITEM:
+            return replace(episode, ops_item=_open_ops_item(episode, policy, settings))
+        if chore is Chore.START_RUNBOOK and policy.runbook:
+            return replace(episode, runbook=ssm.start_runbook(episode, policy.runbook, now))
+        if chore is Chore.FOLLOW_RUNBOOK and episode.runbook:
+            return replace(episode, runbook=ssm.follow_runbook(episode.runbook, now))
+        return _tidy(episode, settings)
+    except (*aws.AWS_ERRORS, ConflictError) as error:
+        cause = aws.describe_error(error)
+        log.warning("Could not %s: %s", chore, cause, extra={"alarm": episode.arn})
+        return _after_failure(chore, episode, cause, now)
+
+
+def _open_ops_item(episode: Episode, policy: Policy, settings: Settings) -> Task:
+    assert policy.ops_item
+    ledger, today = Ledger(settings.ledger_table), int(clock.now() // DAY)
+    opened, revision = ledger.read_note("ops-items", OpsItemCount)
+    count = opened.count if opened.day == today else 0
+    if count >= OPS_ITEMS_A_DAY:
+        error = f"{OPS_ITEMS_A_DAY} were opened today, which is the limit"
+        return Task(error=error, not_before=(today + 1) * DAY)
+    ledger.save_note("ops-items", OpsItemCount(today, count + 1), revision)
+    return ssm.open_ops_item(settings, episode, policy.ops_item)
+
+
+def _tidy(episode: Episode, settings: Settings) -> Episode:
+    for summary in episode.unfiled:
+        history.file(settings, summary)
+    for item_id in episode.unresolved:
+        ssm.resolve_ops_item(item_id)
+    return replace(episode, unfiled=(), unresolved=(), tidying=None)
+
+
+def _after_failure(chore: Chore, episode: Episode, cause: str, now: float) -> Episode:
+    if chore is Chore.OPEN_OPS_ITEM:
+        return replace(episode, ops_item=after_failure(episode.ops_item, cause, now))
+    if chore is not Chore.TIDY:
+        return replace(episode, runbook=after_failure(episode.runbook, cause, now))
+    tidying = after_failure(episode.tidying, cause, now)
+    if tidying.finished:
+        return replace(episode, unfiled=(), unresolved=(), tidying=None)
+    return replace(episode, tidying=tidying)

@@ -1,0 +1,32 @@
+"""The function's entry point: a queue batch, the sweep, an operator's command, or Terraform."""
+
+from functools import cache
+
+from alarmloop import runtime
+from alarmloop.reminder import commands, install, sweep
+from alarmloop.reminder.core import records
+from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.worker import Worker
+from alarmloop.runtime import Context, Json
+
+
+@cache
+def load_settings() -> Settings:
+    return records.build(Settings, runtime.load_config())
+
+
+def handler(event: Json, context: Context) -> Json:
+    settings = load_settings()
+    if "Records" in event:
+        # A waiting reminder is reported as a failed item, which keeps it without raising an error.
+        kept = Worker(settings, context).run(event["Records"])
+        return {"batchItemFailures": [{"itemIdentifier": message_id} for message_id in kept]}
+    if "command" in event:
+        return runtime.serve_command(commands.table(settings), event)
+    if "stop_executions_of" in event:
+        destroying = event["tf"]["action"] == "delete"
+        return install.stop_executions(event["stop_executions_of"]) if destroying else {}
+    if "applied" in event:
+        return install.after_apply(settings, context)
+    sweep.run(settings, context)
+    return {}

@@ -1,0 +1,48 @@
+"""What the module's own alarms watch, and what `status` warns of."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from alarmloop import aws, runtime
+from alarmloop.durations import MINUTE
+from alarmloop.reminder.core.decide import PATIENCE
+from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.services import alarms, topics
+
+_LASTING = 3 * MINUTE
+
+
+def is_failing(episode: Episode, now: float) -> bool:
+    """A send has kept failing and is still being tried, or the alarm has long been unreadable."""
+    blind = episode.firing and now - (episode.blind_since or now) >= PATIENCE
+    return blind or any(
+        stream.failing_since
+        and stream.failing_since + _LASTING <= now <= stream.not_before + MINUTE
+        for stream in episode.streams
+    )
+
+
+def emit(settings: Settings, values: Mapping[str, int]) -> None:
+    runtime.emit_metrics({"Reminder": settings.name}, values)
+
+
+def warnings(settings: Settings) -> list[str]:
+    found = [
+        f"The function's boto3 cannot read {feature}. Add a newer one with function.layers."
+        for feature in alarms.missing_features()
+    ]
+    return found + health_topic_warnings(settings)
+
+
+def health_topic_warnings(settings: Settings) -> list[str]:
+    # A topic in another account need not let us look.
+    with suppress(*aws.AWS_ERRORS):
+        if settings.health_topic and topics.uses_aws_managed_key(settings.health_topic):
+            return [
+                f"The health alarms cannot reach {settings.health_topic}, because CloudWatch may "
+                "not use the key alias/aws/sns. Set health_topic_arn to a topic that is "
+                "unencrypted or whose own key allows cloudwatch.amazonaws.com, or set "
+                "health_alarms = false."
+            ]
+    return []

@@ -1,0 +1,148 @@
+"""The facts that every format reports, and the limits of what SNS takes."""
+
+import hashlib
+import shlex
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from alarmloop.durations import format_duration
+from alarmloop.reminder.core import chores, links
+from alarmloop.reminder.core.alarm import State, Transition, name_of, place_of
+from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.core.sends import Send
+from alarmloop.reminder.core.settings import Settings
+
+MAX_SUBJECT_BYTES = 99
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    subject: str
+    body: str
+    # SNS drops the attributes of a message that has a body for each protocol: use one or other.
+    attributes: dict[str, str | int] = field(default_factory=dict)
+    by_protocol: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Letter:
+    episode: Episode
+    send: Send
+    settings: Settings
+    region_name: str
+    now: float
+
+    @property
+    def name(self) -> str:
+        return name_of(self.episode.arn)
+
+    @property
+    def closing(self) -> bool:
+        return self.send.number is None
+
+    @property
+    def transition(self) -> Transition:
+        return self.episode.exit if self.closing and self.episode.exit else self.episode.entry
+
+    @property
+    def state(self) -> str:
+        """A deleted alarm is reported as OK, the only word that closes a pager's incident."""
+        return "OK" if self.closing else "ALARM"
+
+    @property
+    def last(self) -> bool:
+        return self.send.next_at is None
+
+    @property
+    def age(self) -> int:
+        return round(self.episode.age(self.now))
+
+    @property
+    def count(self) -> str:
+        number, limit = self.send.number, self.send.limit
+        return f"{number} of {limit}" if limit else f"number {number}"
+
+    @property
+    def progress(self) -> str:
+        """Short enough for a subject: "3 of 3, last, firing 20m"."""
+        age = format_duration(self.age)
+        if self.closing:
+            return f"{'deleted' if self.episode.state is State.DELETED else 'cleared'} after {age}"
+        marks = [self.count, "last" * self.last, "unconfirmed" * self.send.unconfirmed]
+        marks.append(f"firing {age}" if self.episode.firing else f"fired for {age}")
+        return ", ".join(filter(None, marks))
+
+    @property
+    def outlook(self) -> str:
+        if not self.episode.firing:
+            return "It is no longer in ALARM, and reminders end here."
+        if self.send.next_at is None:
+            return "This is the last notification: reminders end here."
+        return f"The next reminder is due in {format_duration(self.send.next_at - self.now)}."
+
+    @property
+    def notes(self) -> list[str]:
+        notes = chores.outcomes(self.episode)
+        if self.send.unconfirmed:
+            notes.append("Unconfirmed: CloudWatch could not be read, so it may have cleared.")
+        return notes + list(self.episode.reported if self.send.number == 1 else ())
+
+    @property
+    def console_link(self) -> str:
+        return links.console_link(self.episode.arn)
+
+    @property
+    def ack_link(self) -> str | None:
+        page, episode = self.settings.ack_link, self.episode
+        if not page or not episode.firing:
+            return None
+        return links.ack_link(page.base_url, episode.arn, episode.secret, self.now + page.valid_for)
+
+    @property
+    def ack_command(self) -> str | None:
+        if not self.episode.firing:
+            return None
+        # An ARN also keeps a name that begins with a dash from being read as an option.
+        plain = place_of(self.episode.arn) == self.settings.home and not self.name.startswith("-")
+        alarm = self.name if plain else self.episode.arn
+        deployment = ["--name", self.settings.name, "--region", self.settings.region]
+        return shlex.join(["alarmloop", "reminder", "ack", alarm, *deployment])
+
+    @property
+    def fifo_group(self) -> str:
+        """The group that CloudWatch itself uses, so that its messages and ours stay in order."""
+        return hashlib.sha256(self.episode.arn.encode()).hexdigest()
+
+    @property
+    def fifo_id(self) -> str:
+        return f"{self.episode.id}-{self.send.number or 'ok'}"
+
+    def subject(self, suffix: str | None = None) -> str:
+        """Only the name is shortened. The limit is counted in bytes, its strictest reading."""
+        start, end = f'{self.state}: "', f'" {suffix or f"({self.progress})"}'
+        room = MAX_SUBJECT_BYTES - len((start + end).encode())
+        return shorten(start + shorten(one_line(self.name), room) + end, MAX_SUBJECT_BYTES)
+
+
+def one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def shorten(text: str, max_bytes: int) -> str:
+    encoded = text.encode()
+    if len(encoded) <= max_bytes:
+        return text
+    return encoded[: max(0, max_bytes - 3)].decode(errors="ignore") + "..."
+
+
+def cloudwatch_time(moment: float) -> str:
+    written = datetime.fromtimestamp(round(moment, 3), UTC).isoformat(timespec="milliseconds")
+    return written.replace("+00:00", "+0000")
+
+
+def utc_time(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def present(fields: dict[str, object]) -> dict[str, object]:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,153 @@
+"""The `cloudwatch` format: the JSON that an alarm's own SNS action sends, which pagers parse."""
+
+import json
+
+from alarmloop.reminder.core.alarm import Definition, Kind, Metric, Query, State, place_of
+from alarmloop.reminder.messages import prose
+from alarmloop.reminder.messages.letter import Letter, Message, cloudwatch_time, present
+
+_STATISTICS = {
+    "Average": "AVERAGE",
+    "Maximum": "MAXIMUM",
+    "Minimum": "MINIMUM",
+    "SampleCount": "SAMPLE_COUNT",
+    "Sum": "SUM",
+}
+
+
+def render(letter: Letter) -> Message:
+    region = f"in {letter.region_name}"
+    # A pager takes its title from the first subject, which is therefore CloudWatch's own.
+    repeat = (letter.send.number or 0) > 1
+    subject = letter.subject(f"{region} ({letter.progress})" if repeat else region)
+    for_people = {"email": prose.long_form(letter), "sms": prose.sms(letter)}
+    return Message(subject, json.dumps(_body(letter), ensure_ascii=False), by_protocol=for_people)
+
+
+def _body(letter: Letter) -> dict[str, object]:
+    episode, change, definition = letter.episode, letter.transition, letter.episode.definition
+    composite = definition.kind is Kind.COMPOSITE
+    body: dict[str, object] = {
+        "AlarmName": letter.name,
+        "AlarmDescription": definition.description,
+        "AWSAccountId": place_of(episode.arn).account,
+    }
+    if not composite:
+        updated_at = definition.updated_at or episode.started_at
+        body["AlarmConfigurationUpdatedTimestamp"] = cloudwatch_time(updated_at)
+    body |= {
+        "NewStateValue": letter.state,
+        # Chat relays show the reason, but neither the subject nor keys that they do not know.
+        "NewStateReason": " ".join([change.reason, f"({letter.progress})", *letter.notes]).strip(),
+        "StateChangeTime": cloudwatch_time(change.at),
+        "Region": letter.region_name,
+        "AlarmArn": episode.arn,
+        "OldStateValue": change.previous or (State.ALARM if letter.closing else State.OK),
+        "ActionExecutedAfterMuteWindow": False,
+        "OKActions": definition.ok_actions,
+        "AlarmActions": definition.alarm_actions,
+        "InsufficientDataActions": definition.no_data_actions,
+    }
+    if composite:
+        body["AlarmRule"] = definition.expression
+        body["TriggeringChildren"] = _children(change.reason_data)
+    else:
+        body["Trigger"] = _trigger(definition)
+    body |= present(
+        {
+            "AlarmTags": definition.propagated_tags,
+            "AlarmTagsStatus": definition.propagated_tags_status,
+        }
+    )
+    return body | {"alarmloop": _ours(letter)}
+
+
+def _ours(letter: Letter) -> dict[str, object]:
+    return present(
+        {
+            "episode": letter.episode.id,
+            "number": letter.send.number,
+            "limit": letter.send.limit,
+            "last": letter.last,
+            "age_seconds": letter.age,
+            "unconfirmed": letter.send.unconfirmed,
+            "console_url": letter.console_link,
+            "ack_command": letter.ack_command,
+            "ack_url": letter.ack_link,
+        }
+    )
+
+
+def _children(reason_data: str | None) -> list[dict[str, object]]:
+    try:
+        return [
+            {
+                "Arn": child["arn"],
+                "State": {
+                    "Value": child["state"]["value"],
+                    "Timestamp": child["state"]["timestamp"],
+                },
+            }
+            for child in json.loads(reason_data or "")["triggeringAlarms"]
+        ]
+    except (ValueError, LookupError, TypeError):  # SetAlarmState accepts any reason data.
+        return []
+
+
+def _trigger(definition: Definition) -> dict[str, object]:
+    metrics = [query.metric for query in definition.queries if query.metric]
+    periods = [metric.period for metric in metrics] + [one.period for one in definition.queries]
+    single = definition.kind is Kind.METRIC
+    condition = {
+        "Period": next(filter(None, periods), None),
+        "EvaluationPeriods": definition.evaluation_periods,
+        "DatapointsToAlarm": definition.datapoints_to_alarm,
+        "ComparisonOperator": definition.comparison,
+        "Threshold": definition.threshold,
+        "ThresholdMetricId": definition.threshold_query,
+        "TreatMissingData": definition.missing_data,
+        "EvaluateLowSampleCountPercentile": definition.low_samples,
+        "Metrics": None if single else [_query(query) for query in definition.queries] or None,
+        "QueryString": definition.expression,
+    }
+    return (_single_metric(metrics[0]) if single else {}) | present(dict(condition))
+
+
+def _single_metric(metric: Metric) -> dict[str, object]:
+    kind = "Statistic" if metric.stat in _STATISTICS else "ExtendedStatistic"
+    return {
+        "MetricName": metric.name,
+        "Namespace": metric.namespace,
+        "StatisticType": kind,
+        kind: _STATISTICS.get(metric.stat, metric.stat),
+        "Unit": metric.unit,
+        "Dimensions": _dimensions(metric),
+    }
+
+
+def _query(query: Query) -> dict[str, object]:
+    stat = None
+    if metric := query.metric:
+        named = {
+            "Dimensions": _dimensions(metric),
+            "MetricName": metric.name,
+            "Namespace": metric.namespace,
+        }
+        stat = present(
+            {"Metric": named, "Period": metric.period, "Stat": metric.stat, "Unit": metric.unit}
+        )
+    return present(
+        {
+            "AccountId": query.account,
+            "Expression": query.expression,
+            "Id": query.id,
+            "Label": query.label,
+            "MetricStat": stat,
+            "Period": query.period,
+            "ReturnData": query.returned,
+        }
+    )
+
+
+def _dimensions(metric: Metric) -> list[dict[str, str]]:
+    return [{"value": value, "name": name} for name, value in sorted(metric.dimensions.items())]

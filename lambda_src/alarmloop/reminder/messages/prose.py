@@ -1,0 +1,73 @@
+"""The `text` format, and the words that the other formats use for people."""
+
+import unicodedata
+
+from alarmloop.reminder.core.alarm import Definition, Query, place_of
+from alarmloop.reminder.messages.letter import Letter, Message, one_line, shorten, utc_time
+
+_ONE_SMS = 140
+_LONGEST_FACT = 1500
+_OPERATORS = {
+    "GreaterThanThreshold": ">",
+    "GreaterThanOrEqualToThreshold": ">=",
+    "LessThanThreshold": "<",
+    "LessThanOrEqualToThreshold": "<=",
+}
+
+
+def render(letter: Letter) -> Message:
+    return Message(letter.subject(), long_form(letter), by_protocol={"sms": sms(letter)})
+
+
+def long_form(letter: Letter) -> str:
+    actions = {
+        "Open the alarm": letter.console_link,
+        "Acknowledge or snooze": letter.ack_link,
+        "To stop these reminders": letter.ack_command,
+    }
+    paragraphs = [
+        [f'{letter.state}: "{one_line(letter.name)}" ({letter.progress})', letter.outlook],
+        letter.notes,
+        [f"{label}: {text}" for label, text in facts(letter).items()],
+        [f"{label}: {text}" for label, text in actions.items() if text],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def sms(letter: Letter) -> str:
+    """ASCII, since one other character would cut a part to 70."""
+    decomposed = unicodedata.normalize("NFKD", one_line(letter.name))
+    name = "".join(character for character in decomposed if not unicodedata.combining(character))
+    end = f" ({letter.progress})" + ". Stop: alarmloop reminder ack" * letter.episode.firing
+    start = f"{letter.state}: {name}".encode("ascii", "replace").decode()
+    return shorten(start, _ONE_SMS - len(end)) + end
+
+
+def facts(letter: Letter) -> dict[str, str]:
+    episode = letter.episode
+    found = {
+        "Reason": letter.transition.reason,
+        "Description": episode.definition.description,
+        "Watches": _condition(episode.definition),
+        "Started": utc_time(episode.started_at),
+        "Account": f"{place_of(episode.arn).account}, {letter.region_name}",
+    }
+    return {label: shorten(one_line(text), _LONGEST_FACT) for label, text in found.items() if text}
+
+
+def _condition(definition: Definition) -> str:
+    shown = [_query(query) for query in definition.queries if query.returned]
+    text = definition.expression or " against ".join(shown)
+    if definition.threshold is not None and definition.comparison in _OPERATORS:
+        text += f" {_OPERATORS[definition.comparison]} {definition.threshold:.15g}"
+    inputs = [f"{one.id} is {_query(one)}" for one in definition.queries if not one.returned]
+    return text + (f", where {'; '.join(inputs)}" if inputs else "")
+
+
+def _query(query: Query) -> str:
+    if not (metric := query.metric):
+        return query.expression or query.id
+    dimensions = ", ".join(f"{name}={value}" for name, value in sorted(metric.dimensions.items()))
+    return f"{metric.stat} of {metric.namespace} {metric.name}" + f" ({dimensions})" * bool(
+        dimensions
+    )

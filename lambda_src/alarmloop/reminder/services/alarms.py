@@ -1,0 +1,218 @@
+"""Reads alarms, their tags and their mute rules in batches, each where it lives."""
+
+import json
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from alarmloop import aws, clock
+from alarmloop.reminder.core import lifecycle
+from alarmloop.reminder.core.alarm import (
+    Kind,
+    Observation,
+    Place,
+    Snapshot,
+    State,
+    Transition,
+    name_of,
+    place_of,
+)
+from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.services import payloads
+from alarmloop.reminder.services.batches import batches, insist
+
+Found = TypeVar("Found")
+
+PAGE = 100
+# Up to this many alarms are asked for their tags one by one, which never lags as the bulk API does.
+_FEW = 5
+_SWEEP_PAGES_A_SECOND = 3  # A third of the account's quota.
+_ALARM_TYPES = ("MetricAlarm", "CompositeAlarm", "LogAlarm")
+
+
+class NoRoleError(Exception):
+    pass
+
+
+READ_ERRORS = (*aws.AWS_ERRORS, NoRoleError)
+
+
+class Reader:
+    """The alarms of one account and region."""
+
+    def __init__(self, settings: Settings, place: Place) -> None:
+        self._settings = settings
+        self._place = place
+
+    def observe(
+        self, arns: Sequence[str], known: Mapping[str, Snapshot] | None = None
+    ) -> dict[str, Observation]:
+        """Never raises: what cannot be read is unknown. `known` saves reading the states again."""
+        errors: dict[str, str] = {}
+
+        def attempt(what: str, read: Callable[[], dict[str, Found]]) -> dict[str, Found]:
+            try:
+                return read()
+            except READ_ERRORS as error:
+                errors[what] = aws.describe_error(error)
+                return {}
+
+        read_at = clock.now()
+        states = known or attempt("state", partial(self._states, arns))
+        tags = attempt("tags", partial(self._tags, arns))
+        muted = attempt("mute rules", self._muted)
+        return {
+            arn: Observation(
+                arn,
+                read_at,
+                nonce=secrets.token_hex(16),
+                current=states.get(arn),
+                tags=tags.get(arn),
+                muted_by=muted.get(name_of(arn)),
+                errors=errors,
+            )
+            for arn in arns
+        }
+
+    def firing(self) -> Iterator[tuple[str, Snapshot]]:
+        request: dict[str, Any] = {"StateValue": "ALARM"}
+        while True:
+            next_page_at = clock.now() + 1 / _SWEEP_PAGES_A_SECOND
+            found, token = insist(partial(self._describe, request))
+            yield from found.items()
+            if not token:
+                return
+            request["NextToken"] = token
+            clock.sleep(max(0, next_page_at - clock.now()))
+
+    def with_previous_state(self, arn: str, snapshot: Snapshot) -> Snapshot:
+        """Only an event or the alarm's history says what came before a transition."""
+        with suppress(*READ_ERRORS, ValueError, LookupError):
+            latest, *earlier = self._client().describe_alarm_history(
+                AlarmName=name_of(arn),
+                AlarmTypes=self._types(),
+                HistoryItemType="StateUpdate",
+                ScanBy="TimestampDescending",
+                MaxRecords=2,
+            )["AlarmHistoryItems"]
+            previous = State(json.loads(latest["HistoryData"])["oldState"]["stateValue"])
+            since = earlier[0]["Timestamp"].timestamp() if earlier else None
+            if previous is not State.ALARM:
+                change = replace(snapshot.transition, previous=previous, previous_at=since)
+                return replace(snapshot, transition=change)
+        return snapshot
+
+    def _states(self, arns: Sequence[str]) -> dict[str, Snapshot]:
+        gone = Snapshot(Transition(State.DELETED, clock.now(), "The alarm was deleted."))
+        states = dict.fromkeys(arns, gone)
+        for batch in batches(arns, PAGE):
+            request: dict[str, Any] = {"AlarmNames": [name_of(arn) for arn in batch]}
+            while True:
+                found, token = self._describe(request)
+                states |= found
+                if not token:
+                    break
+                request["NextToken"] = token
+        return states
+
+    def _describe(self, request: Mapping[str, Any]) -> tuple[dict[str, Snapshot], str | None]:
+        types = self._types()
+        page = self._client().describe_alarms(**request, AlarmTypes=types, MaxRecords=PAGE)
+        records = (record for kind in types for record in page.get(f"{kind}s", ()))
+        found = {self._place.arn(one["AlarmName"]): payloads.from_record(one) for one in records}
+        return found, page.get("NextToken")
+
+    def _tags(self, arns: Sequence[str]) -> dict[str, dict[str, str]]:
+        found = {}
+        if len(arns) <= _FEW:
+            for arn in arns:
+                try:
+                    found[arn] = self._client().list_tags_for_resource(ResourceARN=arn)["Tags"]
+                except aws.AWS_ERRORS as error:
+                    if not aws.error_code(error).startswith("ResourceNotFound"):
+                        raise
+        else:
+            tagging = self._client("resourcegroupstaggingapi")
+            for batch in batches(arns, PAGE):
+                page = insist(partial(tagging.get_resources, ResourceARNList=batch), attempts=3)
+                found |= {one["ResourceARN"]: one["Tags"] for one in page["ResourceTagMappingList"]}
+        return {arn: {tag["Key"]: tag["Value"] for tag in tags} for arn, tags in found.items()}
+
+    def _muted(self) -> dict[str, str]:
+        """The active rule for each alarm name that has one."""
+        if not _output_fields("ListAlarmMuteRules"):
+            return {}
+        cloudwatch = self._client()
+        muted: dict[str, str] = {}
+        pages = cloudwatch.get_paginator("list_alarm_mute_rules").paginate(Statuses=["ACTIVE"])
+        for page in pages:
+            for summary in page.get("AlarmMuteRuleSummaries", ()):
+                name = summary["AlarmMuteRuleArn"].split(":", 5)[5][len("alarm-mute-rule:") :]
+                rule = cloudwatch.get_alarm_mute_rule(AlarmMuteRuleName=name)
+                muted |= dict.fromkeys(rule.get("MuteTargets", {}).get("AlarmNames", ()), name)
+        return muted
+
+    def _types(self) -> list[str]:
+        return [kind for kind in _ALARM_TYPES if f"{kind}s" in _output_fields("DescribeAlarms")]
+
+    def _client(self, service: str = "cloudwatch") -> Any:  # noqa: ANN401
+        _, region, account = self._place
+        role = None
+        if account != self._settings.account:
+            role = next((m.role_arn for m in self._settings.members if m.account == account), None)
+            if role is None:
+                raise NoRoleError(f"account {account} is not in members, so it cannot be read")
+        return aws.client(service, region, role, attempts=2)
+
+
+def observe(
+    settings: Settings,
+    episodes: Mapping[str, Episode | None],
+    events: Mapping[str, tuple[Snapshot, ...]],
+) -> dict[str, Observation]:
+    by_place = defaultdict(list)
+    for arn in episodes:
+        by_place[place_of(arn)].append(arn)
+    observations = {}
+    for place, arns in by_place.items():
+        reader = Reader(settings, place)
+        for arn, seen in reader.observe(arns).items():
+            with_events = replace(seen, events=events.get(arn, ()))
+            observations[arn] = _completed(reader, with_events, episodes[arn])
+    return observations
+
+
+def _completed(reader: Reader, seen: Observation, episode: Episode | None) -> Observation:
+    if seen.current is None:
+        return seen
+    change = seen.current.transition
+    if change.state is State.DELETED and "log alarms" in missing_features():
+        # An older boto3 drops log alarms from the response, which makes them look deleted.
+        definitions = [episode and episode.definition, *(one.definition for one in seen.events)]
+        if any(definition and definition.kind is Kind.QUERY for definition in definitions):
+            error = {"state": "this boto3 is too old to read log alarms"}
+            return replace(seen, current=None, errors=seen.errors | error)
+    news = lifecycle.classify(episode, change, seen.read_at)
+    if news is lifecycle.News.ENTRY and not seen.events:
+        return replace(seen, current=reader.with_previous_state(seen.arn, seen.current))
+    return seen
+
+
+def missing_features() -> list[str]:
+    """What the boto3 that Lambda supplies is too old for."""
+    features = {
+        "log alarms": "LogAlarms" in _output_fields("DescribeAlarms"),
+        "mute rules": bool(_output_fields("ListAlarmMuteRules")),
+    }
+    return [feature for feature, known in features.items() if not known]
+
+
+def _output_fields(operation: str) -> Mapping[str, object]:
+    model = aws.client("cloudwatch").meta.service_model
+    known = operation in model.operation_names
+    return model.operation_model(operation).output_shape.members if known else {}

@@ -1,0 +1,27 @@
+"""AWS takes work in batches, and sometimes needs asking twice."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from alarmloop import clock
+from alarmloop.aws import AWS_ERRORS, error_code
+
+Item = TypeVar("Item")
+
+_FINAL = ("AccessDenied", "ConditionalCheckFailed", "InvalidAction", "ResourceNotFound")
+
+
+def batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def insist(call: Callable[[], Item], attempts: int = 5) -> Item:
+    """For a call whose failure would waste much work. Outlasts the SDK's own quick retries."""
+    for attempt in range(attempts - 1):
+        try:
+            return call()
+        except AWS_ERRORS as error:
+            if error_code(error).startswith(_FINAL):
+                raise
+            clock.sleep(0.1 * 2**attempt)
+    return call()

@@ -1,0 +1,146 @@
+"""One DynamoDB item for each alarm: its latest episode. Every write is conditional."""
+
+import logging
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from botocore.exceptions import ClientError
+
+from alarmloop import aws
+from alarmloop.durations import DAY
+from alarmloop.reminder.core import records
+from alarmloop.reminder.core.alarm import name_of
+from alarmloop.reminder.core.episode import Answer, Episode
+from alarmloop.reminder.core.links import ledger_key
+from alarmloop.reminder.services import acks
+from alarmloop.reminder.services.batches import batches, insist
+
+Item = Mapping[str, Mapping[str, str]]
+Record = TypeVar("Record")
+
+# A finished episode stays this long, so that a late copy of its event is known for one.
+_AFTERLIFE = 3 * DAY
+
+log = logging.getLogger(__name__)
+
+
+class ConflictError(Exception):
+    """Someone else wrote first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    episode: Episode | None = None
+    revision: str | None = None
+    answer_text: str | None = None
+
+    @property
+    def answer(self) -> Answer | None:
+        return acks.read_answer(self.answer_text)
+
+
+class Ledger:
+    def __init__(self, table: str) -> None:
+        self._table = table
+        self._db = aws.client("dynamodb")
+
+    def read(self, arns: Sequence[str]) -> dict[str, Entry]:
+        items: dict[str, Item] = {}
+        for batch in batches(arns, 100):
+            keys = [{acks.KEY: {"S": ledger_key(arn)}} for arn in batch]
+            wanted = {self._table: {"Keys": keys, "ConsistentRead": True}}
+            while wanted:
+                page = insist(partial(self._db.batch_get_item, RequestItems=wanted))
+                items |= {one[acks.KEY]["S"]: one for one in page["Responses"].get(self._table, ())}
+                wanted = page.get("UnprocessedKeys")
+        return {arn: _entry(items.get(ledger_key(arn), {})) for arn in arns}
+
+    def page(self, cursor: str | None) -> tuple[list[Entry], str | None]:
+        items, cursor = scan_page(self._table, cursor)
+        return [_entry(item) for item in items if "episode" in item], cursor
+
+    def scan(self) -> Iterator[Entry]:
+        entries, cursor = self.page(None)
+        yield from entries
+        while cursor:
+            entries, cursor = self.page(cursor)
+            yield from entries
+
+    def save(self, entry: Entry, episode: Episode, *, despite_answers: bool = False) -> Entry:
+        """Fails if anyone has answered since the read, unless it records a send already made."""
+        shown = acks.Shown(
+            episode.id, episode.arn, name_of(episode.arn), episode.started_at, episode.entry.reason
+        )
+        attributes = {
+            "episode": {"S": records.dumps(episode)},
+            acks.SHOWN: None if episode.ended else {"S": records.dumps(shown)},
+            acks.SECRET: None if episode.ended else {"S": episode.secret},
+            "expires_at": episode.done_at and {"N": str(int(episode.done_at + _AFTERLIFE))},
+        }
+        expected = {"revision": entry.revision}
+        expected |= {} if despite_answers else {acks.ANSWER: entry.answer_text}
+        revision = self._update(ledger_key(episode.arn), attributes, expected)
+        return replace(entry, episode=episode, revision=revision)
+
+    def read_note(self, name: str, kind: type[Record]) -> tuple[Record, str | None]:
+        """A note is a small record about the whole deployment. Returns it and its revision."""
+        request = {"Key": {acks.KEY: {"S": f"note:{name}"}}, "ConsistentRead": True}
+        item = insist(partial(self._db.get_item, TableName=self._table, **request)).get("Item")
+        return (
+            (records.loads(kind, item["note"]["S"]), item["revision"]["S"])
+            if item
+            else (kind(), None)
+        )
+
+    def save_note(self, name: str, note: object, revision: str | None) -> None:
+        self._update(f"note:{name}", {"note": {"S": records.dumps(note)}}, {"revision": revision})
+
+    def _update(
+        self, key: str, attributes: Mapping[str, object], expected: Mapping[str, str | None]
+    ) -> str:
+        revision = secrets.token_hex(8)
+        attributes = {**attributes, "revision": {"S": revision}}
+        values = {f":{name}": value for name, value in attributes.items() if value}
+        values |= {f":old_{name}": {"S": text} for name, text in expected.items() if text}
+        sets = ", ".join(f"#{name} = :{name}" for name, value in attributes.items() if value)
+        removals = ", ".join(f"#{name}" for name, value in attributes.items() if not value)
+        unchanged = " AND ".join(
+            f"#{name} = :old_{name}" if text else f"attribute_not_exists(#{name})"
+            for name, text in expected.items()
+        )
+        request: dict[str, Any] = {
+            "TableName": self._table,
+            "Key": {acks.KEY: {"S": key}},
+            "UpdateExpression": f"SET {sets}" + f" REMOVE {removals}" * bool(removals),
+            # The second half lets the retry of a write that did land pass its own condition.
+            "ConditionExpression": f"({unchanged}) OR #revision = :revision",
+            "ExpressionAttributeNames": {f"#{name}": name for name in (*attributes, *expected)},
+            "ExpressionAttributeValues": values,
+        }
+        try:
+            insist(partial(self._db.update_item, **request))
+        except ClientError as error:
+            if aws.error_code(error) == "ConditionalCheckFailedException":
+                raise ConflictError from None
+            raise
+        return revision
+
+
+def scan_page(table: str, cursor: str | None) -> tuple[list[Item], str | None]:
+    start = {"ExclusiveStartKey": {acks.KEY: {"S": cursor}}} if cursor else {}
+    page = insist(partial(aws.client("dynamodb").scan, TableName=table, **start))
+    return page["Items"], page.get("LastEvaluatedKey", {}).get(acks.KEY, {}).get("S")
+
+
+def _entry(item: Item) -> Entry:
+    text = {name: value.get("S") for name, value in item.items()}
+    episode = None
+    try:
+        episode = records.loads(Episode, stored) if (stored := text.get("episode")) else None
+    except (ValueError, LookupError, TypeError):
+        # Starting this alarm afresh repeats a message; raising would silence its whole batch.
+        log.exception("Ignoring the unreadable ledger item %s", text[acks.KEY])
+    return Entry(episode, text.get("revision"), text.get(acks.ANSWER))

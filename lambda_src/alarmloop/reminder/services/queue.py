@@ -1,0 +1,121 @@
+"""The one queue. Events, timers, the sweep and commands all wake the worker through it."""
+
+import json
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from alarmloop import aws
+from alarmloop.reminder.core import records
+from alarmloop.reminder.core.alarm import Snapshot, name_of
+from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.services import payloads
+from alarmloop.reminder.services.batches import batches, insist
+
+MAX_DELAY = 900
+# SQS hides a message for 12 hours from its receipt at most, so a longer wait takes several hops.
+MAX_HIDING = 42_000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """The body of every message that is not an event."""
+
+    alarm: str | None = None
+    digest: bool = False
+    # From the state machine:
+    timer: str | None = None
+    lap: int = 0
+    token: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Wakeup:
+    message_id: str
+    receipt: str
+    sent_at: float
+    receipts: int
+    request: Request
+    event: Snapshot | None = None
+
+    @property
+    def timer_id(self) -> str:
+        return self.request.timer or self.message_id
+
+
+def parse(record: Mapping[str, Any]) -> Wakeup:
+    """Raises ValueError for a message that is neither an event nor one of ours."""
+    event = None
+    try:
+        body = json.loads(record["body"])
+        if "detail-type" not in body:
+            request = records.loads(Request, record["body"])
+        elif body["detail-type"] == payloads.STATE_CHANGE:
+            request = Request(payloads.event_arn(body))
+            event = payloads.from_event(body, record["body"])
+        else:
+            request = Request()  # Deletions are found by reading; contributors are not alarms.
+        if request.alarm is not None and not 0 < len(name_of(request.alarm)) <= 255:
+            raise ValueError("it names no alarm")
+    except (LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(repr(error)) from error
+    attributes = record["attributes"]
+    return Wakeup(
+        record["messageId"],
+        record["receiptHandle"],
+        int(attributes["SentTimestamp"]) / 1000,
+        int(attributes["ApproximateReceiveCount"]),
+        request,
+        event,
+    )
+
+
+def post(settings: Settings, requests: Sequence[tuple[Request, float]]) -> list[str]:
+    """Each with its delay. Returns the ids of the messages that SQS accepted."""
+    accepted = []
+    for batch in batches(requests, 10):
+        entries = [
+            {
+                "Id": str(number),
+                "MessageBody": records.dumps(request),
+                "DelaySeconds": _whole(delay, MAX_DELAY),
+            }
+            for number, (request, delay) in enumerate(batch)
+        ]
+        send = aws.client("sqs").send_message_batch
+        response = insist(partial(send, QueueUrl=settings.queue_url, Entries=entries))
+        accepted += [entry["MessageId"] for entry in response.get("Successful", ())]
+    return accepted
+
+
+def hide(settings: Settings, waits: Sequence[tuple[Wakeup, float]]) -> None:
+    """A failure only changes when a message comes back, so it is logged and let go."""
+    for batch in batches(waits, 10):
+        entries = [
+            {
+                "Id": str(number),
+                "ReceiptHandle": wakeup.receipt,
+                "VisibilityTimeout": _whole(seconds, MAX_HIDING),
+            }
+            for number, (wakeup, seconds) in enumerate(batch)
+        ]
+        change = aws.client("sqs").change_message_visibility_batch
+        try:
+            response = insist(partial(change, QueueUrl=settings.queue_url, Entries=entries), 2)
+            for failure in response.get("Failed", ()):
+                log.warning("Could not hide a message: %s", failure["Code"])
+        except aws.AWS_ERRORS as error:
+            log.warning("Could not hide messages: %s", aws.describe_error(error))
+
+
+def bury(settings: Settings, body: str) -> None:
+    aws.client("sqs").send_message(QueueUrl=settings.dead_letter_url, MessageBody=body)
+
+
+def _whole(seconds: float, most: int) -> int:
+    return min(most, max(0, math.ceil(seconds)))

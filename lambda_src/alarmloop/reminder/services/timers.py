@@ -1,0 +1,142 @@
+"""The two engines. Each is only a way to be woken at a given time."""
+
+import json
+import math
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from botocore.exceptions import ClientError
+
+from alarmloop import aws, clock
+from alarmloop.durations import DAY
+from alarmloop.reminder.core import records
+from alarmloop.reminder.core.alarm import name_of
+from alarmloop.reminder.core.decide import Decision
+from alarmloop.reminder.core.episode import Episode, Timer
+from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.messages.letter import utc_time
+from alarmloop.reminder.services import queue
+from alarmloop.reminder.services.queue import Request, Wakeup
+
+
+class Engine(Protocol):
+    def start(self, decision: Decision, at: float, wakeups: Sequence[Wakeup]) -> str | None:
+        """Returns the new timer's id, if one could be set."""
+
+    def extend(self, timer: Timer, wakeup: Wakeup, decision: Decision, at: float) -> bool:
+        """Sets the timer that has just rung again. False if it is worn out or gone."""
+
+    def release(self, wakeup: Wakeup, decision: Decision) -> float | None:
+        """Deals with a wake-up once the ledger is written. Returns when it must come back."""
+
+
+class Queue:
+    """The message that woke the worker stays on the queue, hidden until it is needed again."""
+
+    # Every receipt counts towards the dead-letter queue's 100, and retention ends at 14 days.
+    MAX_RECEIPTS = 50
+    MAX_AGE = 7 * DAY
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def start(self, decision: Decision, at: float, wakeups: Sequence[Wakeup]) -> str | None:
+        if usable := [wakeup for wakeup in wakeups if self._usable(wakeup)]:
+            return usable[0].message_id
+        request = Request(_episode(decision).arn)
+        return next(iter(queue.post(self._settings, [(request, at - clock.now())])), None)
+
+    def extend(self, timer: Timer, wakeup: Wakeup, decision: Decision, at: float) -> bool:
+        return self._usable(wakeup)
+
+    def release(self, wakeup: Wakeup, decision: Decision) -> float | None:
+        timer = decision.episode and decision.episode.timer
+        return timer.at if timer and timer.id == wakeup.message_id else None
+
+    def _usable(self, wakeup: Wakeup) -> bool:
+        young = clock.now() - wakeup.sent_at < self.MAX_AGE
+        return young and wakeup.receipts < self.MAX_RECEIPTS and not wakeup.request.token
+
+
+class StateMachine:
+    """An execution waits, posts its task token to the queue, and is told what came of it."""
+
+    # A lap adds 12 events to a history that holds 25,000, and an execution lasts a year at most.
+    MAX_LAPS = 1000
+    MAX_AGE = 300 * DAY
+    MAX_WAIT = 30 * DAY
+
+    def __init__(self, settings: Settings) -> None:
+        self._arn = settings.state_machine_arn
+        self._states = aws.client("stepfunctions")
+
+    def start(self, decision: Decision, at: float, wakeups: Sequence[Wakeup]) -> str | None:
+        episode = _episode(decision)
+        label = re.sub("[^A-Za-z0-9_]+", "-", name_of(episode.arn))[:56]
+        name = f"{label}-{episode.id}-{secrets.token_hex(4)}"
+        state = self._waiting(decision, name, 0, at)
+        self._states.start_execution(stateMachineArn=self._arn, name=name, input=json.dumps(state))
+        return name
+
+    def extend(self, timer: Timer, wakeup: Wakeup, decision: Decision, at: float) -> bool:
+        lap = wakeup.request.lap + 1
+        usable = lap < self.MAX_LAPS and clock.now() - timer.started_at < self.MAX_AGE
+        return usable and self._answer(wakeup, self._waiting(decision, timer.id, lap, at))
+
+    def release(self, wakeup: Wakeup, decision: Decision) -> float | None:
+        episode = decision.episode
+        timer = episode and episode.timer
+        if wakeup.request.token and not (timer and timer.id == wakeup.timer_id):
+            outcome = (
+                "replaced" if timer else "finished" if episode and episode.firing else "cleared"
+            )
+            self._answer(wakeup, {"outcome": outcome, "status": decision.reason})
+        return None
+
+    def _waiting(self, decision: Decision, name: str, lap: int, at: float) -> dict[str, object]:
+        return {
+            "format": records.FORMAT,
+            "alarm": _episode(decision).arn,
+            "timer": name,
+            "lap": lap,
+            "sent": _episode(decision).sent,
+            "outcome": "waiting",
+            "status": decision.reason,
+            "wait_until": utc_time(math.ceil(min(at, clock.now() + self.MAX_WAIT))),
+        }
+
+    def _answer(self, wakeup: Wakeup, state: dict[str, object]) -> bool:
+        try:
+            self._states.send_task_success(taskToken=wakeup.request.token, output=json.dumps(state))
+        except ClientError as error:
+            if aws.error_code(error) in ("TaskTimedOut", "TaskDoesNotExist", "InvalidToken"):
+                return False
+            raise
+        return True
+
+
+def engine(settings: Settings) -> Engine:
+    return Queue(settings) if settings.engine == "sqs" else StateMachine(settings)
+
+
+def arm(settings: Settings, decision: Decision, wakeups: Sequence[Wakeup]) -> Timer | None:
+    """The timer to record. It is set first: one that is never recorded is a spare wake-up."""
+    timer, at, now = _episode(decision).timer, decision.wake_at, clock.now()
+    if at is None:
+        return None
+    if timer and timer.engine == settings.engine:
+        rung = next((wakeup for wakeup in wakeups if wakeup.timer_id == timer.id), None)
+        if rung and engine(settings).extend(timer, rung, decision, at):
+            return replace(timer, at=at)
+        if not rung and timer.covers(settings.engine, at, now):
+            return timer
+    timer_id = engine(settings).start(decision, at, wakeups)
+    return Timer(settings.engine, timer_id, at, now) if timer_id else None
+
+
+def _episode(decision: Decision) -> Episode:
+    assert decision.episode, "only an episode has a timer"
+    return decision.episode
