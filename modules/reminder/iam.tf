@@ -1,0 +1,116 @@
+# The function's rights. A test compares them with the calls that it really makes.
+
+locals {
+  topic_arns     = local.topics[*].topic
+  reader_roles   = compact(local.members[*].role_arn)
+  ssm_arn        = "arn:${local.partition}:ssm:${local.region}"
+  automation_arn = "${local.ssm_arn}:${local.account}:automation-execution/*"
+
+  core_statements = [
+    {
+      # Under anything narrower than "*", composite alarms are left out and would look deleted.
+      Sid    = "ReadAlarms"
+      Effect = "Allow"
+      Action = [
+        "cloudwatch:DescribeAlarmHistory",
+        "cloudwatch:DescribeAlarms",
+        "cloudwatch:GetAlarmMuteRule",
+        "cloudwatch:ListAlarmMuteRules",
+        "cloudwatch:ListTagsForResource",
+        "tag:GetResources",
+      ]
+      Resource = "*"
+    },
+    {
+      Sid      = "KeepLedger"
+      Effect   = "Allow"
+      Action   = ["dynamodb:BatchGetItem", "dynamodb:GetItem", "dynamodb:Scan", "dynamodb:UpdateItem"]
+      Resource = aws_dynamodb_table.this["ledger"].arn
+    },
+    {
+      Sid      = "KeepHistory"
+      Effect   = "Allow"
+      Action   = ["dynamodb:PutItem", "dynamodb:Scan"]
+      Resource = aws_dynamodb_table.this["history"].arn
+    },
+    {
+      Sid      = "UseQueue"
+      Effect   = "Allow"
+      Action   = ["sqs:ChangeMessageVisibility", "sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage", "sqs:SendMessage"]
+      Resource = aws_sqs_queue.wakeups.arn
+    },
+    {
+      Sid      = "SetAsideUnreadableMessages"
+      Effect   = "Allow"
+      Action   = ["sqs:SendMessage"]
+      Resource = aws_sqs_queue.dead_letters.arn
+    },
+    {
+      Sid      = "Notify"
+      Effect   = "Allow"
+      Action   = ["sns:Publish"]
+      Resource = local.topic_arns
+    },
+    {
+      # A topic's key is not known here. This holds only when SNS uses it for one of these topics.
+      Sid      = "NotifyEncryptedTopics"
+      Effect   = "Allow"
+      Action   = ["kms:Decrypt", "kms:GenerateDataKey*"]
+      Resource = "arn:${local.partition}:kms:*:*:key/*"
+      Condition = {
+        StringLike   = { "kms:ViaService" = "sns.*" }
+        StringEquals = { "kms:EncryptionContext:aws:sns:topicArn" = local.topic_arns }
+      }
+    },
+  ]
+
+  key_statements = [
+    for key in var.kms_key_arn[*] :
+    { Sid = "UseOwnKey", Effect = "Allow", Action = ["kms:Decrypt", "kms:GenerateDataKey"], Resource = key }
+  ]
+
+  engine_statements = [
+    for arn in aws_sfn_state_machine.this[*].arn : [
+      { Sid = "StartTimers", Effect = "Allow", Action = ["states:ListExecutions", "states:StartExecution"], Resource = arn },
+      { Sid = "StopTimers", Effect = "Allow", Action = ["states:StopExecution"], Resource = "${replace(arn, ":stateMachine:", ":execution:")}:*" },
+      # This action takes no resource: the task token is the authority.
+      { Sid = "AnswerTimers", Effect = "Allow", Action = ["states:SendTaskSuccess"], Resource = "*" },
+    ]
+  ]
+
+  # Each with whether it is needed.
+  optional_statements = [
+    [var.health_alarms, { Sid = "CheckHealthTopic", Effect = "Allow", Action = ["sns:GetTopicAttributes"], Resource = local.health_topic }],
+    [length(local.reader_roles) > 0, { Sid = "ReadMembers", Effect = "Allow", Action = ["sts:AssumeRole"], Resource = local.reader_roles }],
+    [anytrue([for rule in var.rules : rule.ops_item != null]), [
+      { Sid = "OpenOpsItems", Effect = "Allow", Action = ["ssm:CreateOpsItem"], Resource = "*" },
+      { Sid = "ResolveOpsItems", Effect = "Allow", Action = ["ssm:UpdateOpsItem"], Resource = "${local.ssm_arn}:${local.account}:opsitem/*" },
+    ]],
+    [length(local.runbooks) > 0, [
+      {
+        Sid    = "StartRunbooks"
+        Effect = "Allow"
+        Action = ["ssm:StartAutomationExecution"]
+        Resource = distinct(flatten([
+          for name in [for runbook in local.runbooks : regex("[^/]*$", runbook.document)] :
+          ["${local.ssm_arn}:*:document/${name}", "${local.ssm_arn}:*:automation-definition/${name}:*", local.automation_arn]
+        ]))
+      },
+      { Sid = "FollowRunbooks", Effect = "Allow", Action = ["ssm:GetAutomationExecution"], Resource = local.automation_arn },
+      {
+        Sid       = "PassRunbookRoles"
+        Effect    = "Allow"
+        Action    = ["iam:PassRole"]
+        Resource  = distinct([for runbook in local.runbooks : runbook.role_arn])
+        Condition = { StringEquals = { "iam:PassedToService" = "ssm.amazonaws.com" } }
+      },
+    ]],
+  ]
+
+  statements = flatten([
+    local.core_statements,
+    local.key_statements,
+    local.engine_statements,
+    [for option in local.optional_statements : option[1] if option[0]],
+  ])
+}

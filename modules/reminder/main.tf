@@ -1,0 +1,104 @@
+data "aws_caller_identity" "current" {}
+data "aws_partition" "current" {}
+data "aws_region" "current" {}
+
+locals {
+  account   = data.aws_caller_identity.current.account_id
+  partition = data.aws_partition.current.partition
+  region    = data.aws_region.current.region
+
+  name            = module.function.name
+  timeout_seconds = 120
+
+  config = merge(local.settings, {
+    partition         = local.partition
+    region            = local.region
+    account           = local.account
+    members           = local.members
+    ack_link          = null
+    ledger_table      = aws_dynamodb_table.this["ledger"].name
+    history_table     = aws_dynamodb_table.this["history"].name
+    queue_url         = aws_sqs_queue.wakeups.url
+    dead_letter_url   = aws_sqs_queue.dead_letters.url
+    state_machine_arn = one(aws_sfn_state_machine.this[*].arn)
+  })
+}
+
+module "function" {
+  source = "../internal/function"
+
+  name            = var.name
+  package         = "reminder"
+  description     = "Repeats CloudWatch alarms' notifications until they clear."
+  config          = local.config
+  statements      = local.statements
+  timeout_seconds = local.timeout_seconds
+  function        = var.function
+  iam             = var.iam
+  kms_key_arn     = var.kms_key_arn
+  tags            = var.tags
+}
+
+# The ledger has each alarm's latest episode, and the history those that have ended.
+resource "aws_dynamodb_table" "this" {
+  for_each = toset(["ledger", "history"])
+
+  name         = "${local.name}-${each.key}"
+  billing_mode = "PAY_PER_REQUEST"
+  hash_key     = "id"
+  tags         = var.tags
+
+  #checkov:skip=CKV_AWS_28:A restored ledger would be stale, and its backup would outlive a destroy.
+  attribute {
+    name = "id"
+    type = "S"
+  }
+
+  ttl {
+    enabled        = true
+    attribute_name = "expires_at"
+  }
+
+  server_side_encryption {
+    enabled     = var.kms_key_arn != null
+    kms_key_arn = var.kms_key_arn
+  }
+}
+
+resource "aws_cloudwatch_event_rule" "sweep" {
+  name                = "${local.name}-sweep"
+  description         = "Finds what alarm events missed, and sets lost timers again."
+  schedule_expression = "rate(5 minutes)"
+  tags                = var.tags
+}
+
+resource "aws_lambda_permission" "sweep" {
+  statement_id  = "Sweep"
+  action        = "lambda:InvokeFunction"
+  function_name = module.function.function_name
+  principal     = "events.amazonaws.com"
+  source_arn    = aws_cloudwatch_event_rule.sweep.arn
+}
+
+resource "aws_cloudwatch_event_target" "sweep" {
+  rule      = aws_cloudwatch_event_rule.sweep.name
+  target_id = "sweep"
+  arn       = module.function.function_arn
+
+  depends_on = [aws_lambda_permission.sweep, aws_lambda_invocation.stop_executions]
+}
+
+# Sweeps that were missed during an outage must not all arrive when it ends.
+resource "aws_lambda_function_event_invoke_config" "sweep" {
+  function_name                = module.function.function_name
+  maximum_event_age_in_seconds = 240
+  maximum_retry_attempts       = 1
+}
+
+# Sweeps once after each change of settings, and fails if CloudWatch cannot use the health topic.
+resource "aws_lambda_invocation" "applied" {
+  function_name = module.function.function_name
+  input         = jsonencode({ applied = sha256(jsonencode(local.config)) })
+
+  depends_on = [aws_lambda_event_source_mapping.wakeups, aws_cloudwatch_event_target.alarms]
+}

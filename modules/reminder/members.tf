@@ -1,0 +1,36 @@
+# Forwarded alarms get a bus of their own, so that no other rule in this account sees them.
+
+locals {
+  reader_role_name = "${local.name}-reader"
+
+  members = [
+    for member in var.members : {
+      account  = coalesce(member.account_id, local.account)
+      regions  = member.regions
+      role_arn = coalesce(member.account_id, local.account) == local.account ? null : coalesce(member.role_arn, "arn:${local.partition}:iam::${coalesce(member.account_id, local.account)}:role/${local.reader_role_name}")
+    }
+  ]
+}
+
+resource "aws_cloudwatch_event_bus" "members" {
+  count = length(var.members) > 0 ? 1 : 0
+
+  name = local.name
+  tags = var.tags
+}
+
+resource "aws_cloudwatch_event_bus_policy" "members" {
+  count = length(aws_cloudwatch_event_bus.members)
+
+  event_bus_name = aws_cloudwatch_event_bus.members[0].name
+  policy = jsonencode({
+    Version = "2012-10-17"
+    Statement = [{
+      Sid       = "MembersForwardAlarms"
+      Effect    = "Allow"
+      Principal = { AWS = distinct([for member in local.members : "arn:${local.partition}:iam::${member.account}:root"]) }
+      Action    = "events:PutEvents"
+      Resource  = aws_cloudwatch_event_bus.members[0].arn
+    }]
+  })
+}

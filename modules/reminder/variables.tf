@@ -1,0 +1,289 @@
+variable "sns_topic_arn" {
+  description = "Where notifications go. It may be FIFO, encrypted, in another region or account, or made in the same apply."
+  type        = string
+  nullable    = false
+}
+
+# Which alarms. One that matches any of these four is watched.
+
+variable "alarm_names" {
+  description = "Alarms to watch, by exact name. Up to 10,000."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "alarm_name_prefixes" {
+  description = "Watch the alarms whose names begin with any of these."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "alarm_tags" {
+  description = "Watch the alarms that have all of these tags."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "all_alarms" {
+  description = "Watch every alarm, except Auto Scaling's and alarmloop's own."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "exclude" {
+  description = "Alarms to leave out, whatever else they match."
+  type = object({
+    alarm_names         = optional(list(string), [])
+    alarm_name_prefixes = optional(list(string), [])
+    alarm_tags          = optional(map(string), {})
+  })
+  default  = {}
+  nullable = false
+}
+
+# When and how to remind.
+
+variable "engine" {
+  description = "What keeps the time: `sqs` or `step_functions`. It can be changed while alarms fire."
+  type        = string
+  default     = "sqs"
+  nullable    = false
+}
+
+variable "interval" {
+  description = "Time between notifications, from `10s` to `365d`."
+  type        = string
+  default     = "1h"
+  nullable    = false
+}
+
+variable "max_retries" {
+  description = "Notifications for one stay in ALARM, the first included. `null` goes on until the alarm clears."
+  type        = string
+  default     = 24
+}
+
+variable "message_format" {
+  description = "`event` (EventBridge's event, unchanged), `cloudwatch` (what an alarm action sends, for pagers), `chatbot` or `text`."
+  type        = string
+  default     = "event"
+  nullable    = false
+}
+
+variable "notify_on_clear" {
+  description = "Tell a topic that heard of an alarm when it clears. Unless set, this is on for the `cloudwatch` format only."
+  type        = bool
+  default     = null
+}
+
+variable "skip_first" {
+  description = "Begin one interval after the alarm fires, for alarms that already notify the topic themselves."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "backoff" {
+  description = "Multiply the interval by `factor` after each notification, up to `max_interval`."
+  type        = object({ factor = optional(number, 2), max_interval = optional(string, "24h") })
+  default     = null
+}
+
+variable "flap_window" {
+  description = "An alarm that returns to ALARM within this time goes on with its count rather than starting again."
+  type        = string
+  default     = "0s"
+  nullable    = false
+}
+
+variable "quiet_hours" {
+  description = "Weekly windows in which notifications are held. Without `days`, every day; without `start` and `end`, the whole day."
+  type = list(object({
+    days      = optional(list(string))
+    start     = optional(string)
+    end       = optional(string)
+    time_zone = string
+  }))
+  default  = []
+  nullable = false
+}
+
+variable "escalations" {
+  description = "Up to 5 more topics, each of which joins when nobody has acknowledged the alarm `after` some time."
+  type = list(object({
+    sns_topic_arn   = string
+    after           = optional(string, "0s")
+    message_format  = optional(string)
+    notify_on_clear = optional(bool)
+  }))
+  default  = []
+  nullable = false
+}
+
+variable "rules" {
+  description = "Other settings for some of the watched alarms, and an `ops_item` or a `runbook`. The first rule that matches applies; what it leaves out is inherited. Here, no limit is `max_retries = \"unlimited\"`. Up to 100."
+  type = list(object({
+    name                = optional(string)
+    alarm_names         = optional(list(string), [])
+    alarm_name_prefixes = optional(list(string), [])
+    alarm_tags          = optional(map(string), {})
+    all_alarms          = optional(bool, false)
+
+    sns_topic_arn   = optional(string)
+    interval        = optional(string)
+    max_retries     = optional(string)
+    message_format  = optional(string)
+    notify_on_clear = optional(bool)
+    skip_first      = optional(bool)
+    backoff         = optional(object({ factor = optional(number, 2), max_interval = optional(string, "24h") }))
+    flap_window     = optional(string)
+    quiet_hours = optional(list(object({
+      days      = optional(list(string))
+      start     = optional(string)
+      end       = optional(string)
+      time_zone = string
+    })))
+    escalations = optional(list(object({
+      sns_topic_arn   = string
+      after           = optional(string, "0s")
+      message_format  = optional(string)
+      notify_on_clear = optional(bool)
+    })))
+
+    ops_item = optional(object({ after = optional(string, "1h"), severity = optional(number, 3) }))
+    runbook = optional(object({
+      document            = string
+      role_arn            = string
+      after_notifications = optional(number, 3)
+      parameters          = optional(map(string), {})
+    }))
+  }))
+  default  = []
+  nullable = false
+}
+
+variable "extra_topic_arns" {
+  description = "Topics that an alarm's `alarmloop:topic` tag may name, besides those in the other settings."
+  type        = list(string)
+  default     = []
+  nullable    = false
+}
+
+variable "limits" {
+  description = "A cap on `messages_per_minute`, which defers and never drops; how fast alarms that were already firing are picked up; and how many copies of the function may run."
+  type = object({
+    messages_per_minute = optional(number)
+    pickups_per_minute  = optional(number, 4)
+    max_concurrency     = optional(number, 10)
+  })
+  default  = {}
+  nullable = false
+}
+
+variable "members" {
+  description = "Other accounts and regions that forward their alarms here with modules/reminder-member. Leave out `account_id` for other regions of this account."
+  type = list(object({
+    account_id = optional(string)
+    regions    = list(string)
+    role_arn   = optional(string)
+  }))
+  default  = []
+  nullable = false
+}
+
+variable "region_names" {
+  description = "Overrides for the `Region` of the `cloudwatch` format, by region code. Pagers merge alerts by it."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+# Operating it.
+
+variable "health_alarms" {
+  description = "Create three alarms on the reminder itself: the sweep has stopped, sends keep failing, the dead-letter queue is not empty."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
+variable "health_topic_arn" {
+  description = "Where the health alarms go, if not to `sns_topic_arn`. CloudWatch needs a standard topic in this region that is not under `alias/aws/sns`."
+  type        = string
+  default     = null
+}
+
+variable "ack_link" {
+  description = "Put a link to an acknowledge page in messages. This opens a public URL. Each link lasts `valid_for`, or until its episode ends."
+  type        = object({ enabled = optional(bool, false), valid_for = optional(string, "7d") })
+  default     = {}
+  nullable    = false
+}
+
+variable "history_retention" {
+  description = "How long an episode is kept for reports once it has ended."
+  type        = string
+  default     = "90d"
+  nullable    = false
+}
+
+variable "dashboard" {
+  description = "Create a CloudWatch dashboard, which AWS charges for."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+# The same in every alarmloop module.
+
+variable "name" {
+  description = "Tells this deployment from others in the account. It begins each resource's name, and is what `alarmloop --name` takes."
+  type        = string
+  default     = "alarmloop"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$", var.name))
+    error_message = "name must be 1 to 128 letters, digits, hyphens or underscores, and begin with a letter or digit."
+  }
+}
+
+variable "tags" {
+  description = "Tags for everything that the module creates."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+}
+
+variable "kms_key_arn" {
+  description = "A customer managed key for what the module stores. Without one, AWS's own keys encrypt it."
+  type        = string
+  default     = null
+}
+
+variable "iam" {
+  description = "A `permissions_boundary` and `path` for the roles that the module creates, or an `existing_role` to use in their place."
+  type = object({
+    permissions_boundary = optional(string)
+    path                 = optional(string, "/")
+    existing_role        = optional(object({ arn = string }))
+  })
+  default  = {}
+  nullable = false
+}
+
+variable "function" {
+  description = "The Lambda function's memory, log retention, layers (to bring a newer boto3) and VPC."
+  type = object({
+    memory_mb          = optional(number, 256)
+    log_retention_days = optional(number, 30)
+    layers             = optional(list(string), [])
+    vpc                = optional(object({ subnet_ids = list(string), security_group_ids = list(string) }))
+  })
+  default  = {}
+  nullable = false
+}

@@ -1,0 +1,212 @@
+"""What modules/reminder makes of its variables, and what it refuses."""
+
+import json
+import re
+
+import pytest
+
+from alarmloop.reminder.core import records
+from alarmloop.reminder.core.settings import Settings
+from dev.sim.reminder import config, sqs, stack
+from dev.sim.reminder.config import MAIN, destination, selector, topic
+from dev.tools import ROOT
+
+FILES = ["variables.tf", "settings.tf", "checks.tf"]
+PAGER, DBA, SPARE = topic("pager"), topic("dba"), topic("spare")
+ROLE = "arn:aws:iam::123456789012:role/automation"
+BASE = {"sns_topic_arn": MAIN, "all_alarms": True}
+RUNBOOK = {"document": "Restart", "role_arn": ROLE, "parameters": {"Id": "{dimension:InstanceId}"}}
+
+ACCEPTED = {
+    "defaults": BASE,
+    "untidy": {
+        "sns_topic_arn": f" {MAIN} ",
+        "alarm_names": ["arn:aws:cloudwatch:us-east-1:123456789012:alarm:cpu", "disk ", ""],
+        "alarm_name_prefixes": [" prod-*"],
+        "engine": "Step Functions",
+        "message_format": " CloudWatch",
+        "interval": 90,
+        "max_retries": None,
+    },
+    "many names": {"sns_topic_arn": MAIN, "alarm_names": [f"alarm-{n}" for n in range(300)]},
+    "tags": {"sns_topic_arn": MAIN, "alarm_names": ["cpu"], "alarm_tags": {"team": "db"}},
+    "rules": BASE
+    | {
+        "backoff": {},
+        "quiet_hours": [{"days": ["sat-sun"], "time_zone": "Europe/Berlin"}],
+        "escalations": [{"sns_topic_arn": PAGER, "after": "30m", "message_format": "cloudwatch"}],
+        "extra_topic_arns": [SPARE],
+        "rules": [
+            {
+                "alarm_tags": {"team": "db"},
+                "sns_topic_arn": DBA,
+                "interval": "5m",
+                "max_retries": "unlimited",
+                "quiet_hours": [],
+                "ops_item": {},
+                "runbook": RUNBOOK,
+            },
+            {"all_alarms": True, "sns_topic_arn": PAGER, "message_format": "cloudwatch"},
+        ],
+    },
+}
+
+
+def rule(**settings):
+    return {"rules": [{"alarm_names": ["cpu"], **settings}]}
+
+
+# Those in one group are reported by one plan, since a plan stops at its first kind of error.
+REFUSED = {
+    "nothing selected": ({"all_alarms": False}, ["No alarm is selected"]),
+    "durations": (
+        {"interval": "ten", "history_retention": "1h"} | rule(interval="5s"),
+        ['interval is "ten"', "history_retention is", 'rules[0].interval is "5s"'],
+    ),
+    "windows": (
+        rule(quiet_hours=[{"start": "25:00", "time_zone": "Berlin"}]),
+        ["rules[0].quiet_hours[0].start", "IANA name"],
+    ),
+    "settings": (
+        {
+            "engine": "sfn",
+            "max_retries": 0,
+            "message_format": "slack",
+            "alarm_names": ["prod-*"],
+            "alarm_name_prefixes": ["*"],
+            "interval": "2d",
+            "backoff": {"factor": 0.5},
+            "limits": {"messages_per_minute": 0, "max_concurrency": 1},
+            "rules": [
+                {"interval": "1m"},
+                {
+                    "alarm_names": ["cpu"],
+                    "max_retries": 2,
+                    "ops_item": {"severity": 5},
+                    "runbook": RUNBOOK | {"parameters": {"Id": "{InstanceId}"}},
+                },
+            ],
+        },
+        [
+            'engine is "sfn"',
+            "max_retries is 0",
+            'message_format is "slack"',
+            "alarm_names holds a name that ends in *",
+            "alarm_name_prefixes holds a prefix that matches everything",
+            "backoff.factor must be",
+            "backoff.max_interval must be at least the interval",
+            "limits.messages_per_minute must be",
+            "limits.max_concurrency must be",
+            "rules[0] matches no alarm",
+            "rules[1].ops_item.severity",
+            "rules[1].runbook.after_notifications is above max_retries",
+            "rules[1].runbook.parameters uses {InstanceId}",
+        ],
+    ),
+    "topics": (
+        {
+            "sns_topic_arn": topic("main.fifo"),
+            "extra_topic_arns": ["spare"],
+            "escalations": [{"sns_topic_arn": PAGER}, {"sns_topic_arn": PAGER}],
+            "members": [{"account_id": "12345", "regions": ["Ireland"]}],
+        },
+        [
+            "health alarms to a FIFO topic",
+            'extra_topic_arns[0] is "spare"',
+            "escalations names a topic twice",
+            "members[0].account_id",
+            "members[0].regions",
+        ],
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def planned(planner):
+    expression = "{ settings = local.settings, pattern = local.event_pattern }"
+    return planner.values("reminder", ACCEPTED, expression, keep=FILES)
+
+
+@pytest.fixture(scope="module")
+def refusals(planner):
+    cases = {label: BASE | variables for label, (variables, _) in REFUSED.items()}
+    return planner.refusals("reminder", cases, keep=FILES)
+
+
+def test_the_simulation_has_the_modules_defaults(planned):
+    assert planned["defaults"]["settings"] == config.settings()
+
+
+def test_rules_inherit_what_they_leave_out(planned):
+    weekend = {"days": [5, 6], "start_minute": 0, "end_minute": 0, "time_zone": "Europe/Berlin"}
+    for_db = {
+        "to": DBA,
+        "interval": "5m",
+        "limit": None,
+        "quiet_hours": [],
+        "ops_item": {"after": 3600, "severity": 3},
+        "runbook": RUNBOOK | {"after_notifications": 3},
+    }
+    straight_to_pager = {"to": PAGER, "message_format": "cloudwatch", "escalations": []}
+    assert planned["rules"]["settings"] == config.settings(
+        backoff_factor=2,
+        max_interval=86400,
+        quiet_hours=[weekend],
+        escalations=[destination(PAGER, "cloudwatch", "30m")],
+        extra_topics=[SPARE],
+        rules=[
+            (selector(tags={"team": "db"}), for_db),
+            (selector(prefixes=[""]), straight_to_pager),
+        ],
+    )
+
+
+def test_untidy_values_mean_what_they_say(planned):
+    settings = records.build(Settings, config.config() | planned["untidy"]["settings"])
+    book = settings.rulebook
+    assert all(book.selection.verdict(name, {}).watched for name in ("cpu", "disk", "prod-db"))
+    assert (settings.engine, book.default.interval, book.default.limit) == (
+        "step_functions",
+        90,
+        None,
+    )
+    (main,) = book.default.destinations
+    assert (main.topic, main.format, main.notify_on_clear) == (MAIN, "cloudwatch", True)
+
+
+def test_the_event_pattern_selects_where_it_can(planned):
+    names = json.loads(planned["untidy"]["pattern"])["detail"]["alarmName"]
+    assert "cpu" in names
+    assert {"prefix": "prod-"} in names
+    for label in ("defaults", "tags", "many names"):
+        assert "detail" not in json.loads(planned[label]["pattern"])
+
+
+@pytest.mark.parametrize(
+    ("label", "words"), [(label, one) for label, (_, words) in REFUSED.items() for one in words]
+)
+def test_a_bad_setting_is_refused_by_name(refusals, label, words):
+    assert words in refusals[label]
+
+
+def number(file, name):
+    text = (ROOT / "modules/reminder" / file).read_text()
+    return int(re.search(rf"\b{name}\s*=\s*(\d+)", text)[1])
+
+
+def test_the_simulation_has_the_modules_limits():
+    timeout = number("main.tf", "timeout_seconds")
+    assert timeout == stack.TIMEOUT
+    assert number("queue.tf", "visibility_timeout_seconds") * timeout == sqs.VISIBILITY
+    assert number("queue.tf", "maxReceiveCount") == sqs.MAX_RECEIVES
+    assert number("queue.tf", "batch_size") == sqs.BATCH_SIZE
+
+
+def test_the_heartbeat_alarm_allows_one_missed_sweep_and_fires_within_15_minutes():
+    assert 600 < number("health.tf", "period") * number("health.tf", "periods") <= 13 * 60
+    assert (
+        re.search(r'missing_data\s*=\s*"(\w+)"', (ROOT / "modules/reminder/health.tf").read_text())[
+            1
+        ]
+        == "breaching"
+    )
