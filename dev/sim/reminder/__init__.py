@@ -1,0 +1,1 @@
+"""The services around the reminder, simulated for its tests and benchmarks."""

@@ -1,0 +1,195 @@
+"""Alarms in any number of accounts and regions, with their tags, history and mute rules."""
+
+import json
+import uuid
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from dev.sim.cloud import ACCOUNT, REGION, AwsError, Cloud, page
+
+Json = dict[str, Any]
+Where = tuple[str, str]  # Account and region.
+
+HOME = (ACCOUNT, REGION)
+CPU = {
+    "Namespace": "AWS/EC2",
+    "MetricName": "CPUUtilization",
+    "Dimensions": [{"Name": "InstanceId", "Value": "i-0abc"}],
+    "Statistic": "Average",
+    "Period": 300,
+    "EvaluationPeriods": 1,
+    "ComparisonOperator": "GreaterThanThreshold",
+    "Threshold": 90.0,
+}
+
+
+@dataclass
+class Alarm:
+    record: Json  # As DescribeAlarms returns it.
+    changed_at: float
+    tags: dict[str, str] = field(default_factory=dict)
+    history: list[Json] = field(default_factory=list)
+
+    @property
+    def type(self) -> str:
+        if "ScheduledQueryConfiguration" in self.record:
+            return "LogAlarm"
+        return "CompositeAlarm" if "AlarmRule" in self.record else "MetricAlarm"
+
+
+class FakeCloudWatch:
+    """Also stands in for the tagging API and for STS."""
+
+    def __init__(self, cloud: Cloud, deliver: Callable[[str], None]) -> None:
+        self.alarms: dict[Where, dict[str, Alarm]] = defaultdict(dict)
+        self.mute_rules: dict[str, list[str]] = {}
+        self.trusting_accounts: set[str] = set()
+        self.skew = 0.3  # How far a record's timestamp is from that of its event.
+        self._cloud = cloud
+        self._deliver = deliver
+
+    def create(
+        self, name: str, where: Where = HOME, tags: Json | None = None, definition: Json = CPU
+    ) -> Alarm:
+        record = {
+            "AlarmName": name,
+            "AlarmArn": f"arn:aws:cloudwatch:{where[1]}:{where[0]}:alarm:{name}",
+            "AlarmConfigurationUpdatedTimestamp": _time(self._cloud.now),
+            "ActionsEnabled": True,
+            "StateValue": "INSUFFICIENT_DATA",
+            "StateReason": "Unchecked: Initial alarm creation",
+            "StateTransitionedTimestamp": _time(self._cloud.now),
+            **definition,
+        }
+        self.alarms[where][name] = Alarm(record, self._cloud.now, tags or {})
+        return self.alarms[where][name]
+
+    def set_state(self, name: str, state: str, where: Where = HOME, *, lost: bool = False) -> str:
+        """Returns the event, which is also delivered unless it is `lost`."""
+        alarm, now = self.alarms[where].get(name) or self.create(name, where), self._cloud.now
+        before = _event_state(alarm)
+        alarm.changed_at = now
+        alarm.record |= {
+            "StateValue": state,
+            "StateReason": f"Threshold Crossed: 1 datapoint took it to {state}.",
+            "StateTransitionedTimestamp": _time(now + self.skew),
+        }
+        data = {"oldState": {"stateValue": before["value"]}, "newState": {"stateValue": state}}
+        alarm.history.append({"Timestamp": _time(now), "HistoryData": json.dumps(data)})
+        event = {
+            "version": "0",
+            "id": str(uuid.uuid4()),
+            "detail-type": "CloudWatch Alarm State Change",
+            "source": "aws.cloudwatch",
+            "account": where[0],
+            "time": f"{_time(now):%Y-%m-%dT%H:%M:%SZ}",
+            "region": where[1],
+            "resources": [alarm.record["AlarmArn"]],
+            "detail": {
+                "alarmName": name,
+                "state": _event_state(alarm),
+                "previousState": before,
+                "configuration": _event_configuration(alarm.record),
+            },
+        }
+        text = json.dumps(event, ensure_ascii=False)
+        if not lost:
+            self._deliver(text)
+        return text
+
+    def describe_alarms(
+        self,
+        AlarmNames: Sequence[str] | None = None,
+        AlarmTypes: Sequence[str] = ("MetricAlarm",),
+        StateValue: str | None = None,
+        MaxRecords: int = 50,
+        NextToken: str | None = None,
+    ) -> Json:
+        if len(AlarmNames or ()) > 100 or MaxRecords > 100:
+            raise AwsError("ValidationError", "At most 100 names and 100 records")
+        here = self._here()
+        named = [here[name] for name in AlarmNames if name in here] if AlarmNames else here.values()
+        chosen = [one for one in named if StateValue in (None, one.record["StateValue"])]
+        found, more = page([one for one in chosen if one.type in AlarmTypes], NextToken, MaxRecords)
+        return more | {
+            f"{kind}s": [one.record for one in found if one.type == kind] for kind in AlarmTypes
+        }
+
+    def describe_alarm_history(self, AlarmName: str, MaxRecords: int, **_: Any) -> Json:
+        alarm = self._here().get(AlarmName)
+        return {"AlarmHistoryItems": alarm.history[::-1][:MaxRecords] if alarm else []}
+
+    def list_tags_for_resource(self, ResourceARN: str) -> Json:
+        if not (alarm := self._by_arn(ResourceARN)):
+            raise AwsError("ResourceNotFoundException")
+        return {"Tags": _tags(alarm)}
+
+    def get_resources(self, ResourceARNList: Sequence[str]) -> Json:
+        if len(ResourceARNList) > 100:
+            raise AwsError("InvalidParameterException", "At most 100 ARNs")
+        return {
+            "ResourceTagMappingList": [
+                {"ResourceARN": arn, "Tags": _tags(alarm)}
+                for arn in ResourceARNList
+                if (alarm := self._by_arn(arn)) and alarm.tags
+            ]
+        }
+
+    def list_alarm_mute_rules(self, Statuses: Sequence[str], NextToken: str | None = None) -> Json:
+        prefix = f"arn:aws:cloudwatch:{REGION}:{ACCOUNT}:alarm-mute-rule:"
+        rules = [{"AlarmMuteRuleArn": prefix + name} for name in self.mute_rules]
+        found, more = page(rules, NextToken, 50)
+        return {"AlarmMuteRuleSummaries": found, **more}
+
+    def get_alarm_mute_rule(self, AlarmMuteRuleName: str) -> Json:
+        return {"MuteTargets": {"AlarmNames": self.mute_rules[AlarmMuteRuleName]}}
+
+    def assume_role(self, RoleArn: str, **_: Any) -> Json:
+        if (account := RoleArn.split(":")[4]) not in self.trusting_accounts:
+            raise AwsError("AccessDenied", f"not authorized to assume {RoleArn}")
+        return {
+            "Credentials": {"AccessKeyId": account, "SecretAccessKey": "-", "SessionToken": "-"}
+        }
+
+    def _here(self) -> dict[str, Alarm]:
+        call = self._cloud.call
+        return self.alarms[call.access_key if call.access_key.isdigit() else ACCOUNT, call.region]
+
+    def _by_arn(self, arn: str) -> Alarm | None:
+        return self._here().get(arn.split(":", 6)[6])
+
+
+def _time(moment: float) -> datetime:
+    return datetime.fromtimestamp(moment, UTC)
+
+
+def _tags(alarm: Alarm) -> list[Json]:
+    return [{"Key": key, "Value": value} for key, value in alarm.tags.items()]
+
+
+def _event_state(alarm: Alarm) -> Json:
+    state = {
+        "value": alarm.record["StateValue"],
+        "reason": alarm.record["StateReason"],
+        "timestamp": f"{_time(alarm.changed_at):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "+0000",
+    }
+    if suppressor := alarm.record.get("ActionsSuppressedBy"):
+        state["actionsSuppressedBy"] = suppressor
+    return state
+
+
+def _event_configuration(record: Json) -> Json:
+    if "AlarmRule" in record:
+        return {"alarmRule": record["AlarmRule"]}
+    if "MetricName" not in record:
+        return {}
+    metric = {
+        "namespace": record["Namespace"],
+        "name": record["MetricName"],
+        "dimensions": {one["Name"]: one["Value"] for one in record["Dimensions"]},
+    }
+    stat = {"metric": metric, "period": record["Period"], "stat": record.get("Statistic", "p99")}
+    return {"metrics": [{"id": "m1", "metricStat": stat, "returnData": True}]}

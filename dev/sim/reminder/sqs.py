@@ -1,0 +1,166 @@
+"""The queue, with SQS's limits, and the Lambda mapping that polls it."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from alarmloop.durations import DAY, HOUR
+from dev.sim.cloud import AwsError, Cloud
+
+Json = dict[str, Any]
+
+# As in modules/reminder/queue.tf.
+VISIBILITY = 720
+RETENTION = 14 * DAY
+MAX_RECEIVES = 100
+BATCH_SIZE = 100
+
+
+@dataclass
+class Message:
+    id: str
+    body: str
+    sent_at: float
+    visible_at: float = 0
+    received_at: float = 0
+    receives: int = 0
+
+
+class FakeQueue:
+    def __init__(self, cloud: Cloud) -> None:
+        self.messages: dict[str, Message] = {}
+        self.dead_letters: list[str] = []
+        self.on_change: Callable[[], None] = lambda: None
+        self._cloud = cloud
+        self._by_time: list[tuple[float, str]] = []
+        self._ids = itertools.count()
+
+    def put(self, body: str, delay: float = 0) -> str:
+        message = Message(f"message-{next(self._ids):08}", body, self._cloud.now)
+        self.messages[message.id] = message
+        self._show_at(message, self._cloud.now + delay)
+        return message.id
+
+    def next_visible_at(self) -> float | None:
+        while self._by_time:
+            moment, message_id = self._by_time[0]
+            if message_id in self.messages and self.messages[message_id].visible_at == moment:
+                return moment
+            heapq.heappop(self._by_time)
+        return None
+
+    def receive(self, most: int) -> list[Json]:
+        now = self._cloud.now
+        records: list[Json] = []
+        while len(records) < most and (self.next_visible_at() or math.inf) <= now:
+            message = self.messages[heapq.heappop(self._by_time)[1]]
+            if now - message.sent_at > RETENTION:
+                del self.messages[message.id]
+            elif message.receives >= MAX_RECEIVES:
+                self.dead_letters.append(self.messages.pop(message.id).body)
+            else:
+                message.receives += 1
+                message.received_at = now
+                self._show_at(message, now + VISIBILITY)
+                records.append(_record(message))
+        return records
+
+    def send_message(self, QueueUrl: str, MessageBody: str) -> Json:
+        assert QueueUrl.endswith("dead-letters")
+        self.dead_letters.append(MessageBody)
+        return {}
+
+    def send_message_batch(self, QueueUrl: str, Entries: Sequence[Json]) -> Json:
+        if len(Entries) > 10 or any(not 0 <= one["DelaySeconds"] <= 900 for one in Entries):
+            raise AwsError("InvalidParameterValue", "At most 10 entries, and 900 s of delay")
+        ids = [self.put(one["MessageBody"], one["DelaySeconds"]) for one in Entries]
+        return {"Successful": [{"MessageId": message_id} for message_id in ids]}
+
+    def change_message_visibility_batch(self, QueueUrl: str, Entries: Sequence[Json]) -> Json:
+        if len(Entries) > 10:
+            raise AwsError("TooManyEntriesInBatchRequest")
+        failed = []
+        for entry in Entries:
+            message_id, receives = entry["ReceiptHandle"].split("/")
+            message, until = (
+                self.messages.get(message_id),
+                self._cloud.now + entry["VisibilityTimeout"],
+            )
+            if not message or message.receives != int(receives):
+                failed.append({"Id": entry["Id"], "Code": "ReceiptHandleIsInvalid"})
+            elif until > message.received_at + 12 * HOUR:
+                failed.append({"Id": entry["Id"], "Code": "InvalidParameterValue"})
+            else:
+                self._show_at(message, until)
+        return {"Failed": failed}
+
+    def _show_at(self, message: Message, moment: float) -> None:
+        message.visible_at = moment
+        heapq.heappush(self._by_time, (moment, message.id))
+        self.on_change()
+
+
+def _record(message: Message) -> Json:
+    return {
+        "messageId": message.id,
+        "receiptHandle": f"{message.id}/{message.receives}",
+        "body": message.body,
+        "attributes": {
+            "SentTimestamp": str(int(message.sent_at * 1000)),
+            "ApproximateReceiveCount": str(message.receives),
+        },
+    }
+
+
+class Mapping:
+    """Waits out the batch window, then shares what is visible between the pollers.
+
+    Invocations run one after another, but each starts at the same simulated moment and keeps
+    its worker busy for as long as its calls took, which is how they would overlap on AWS.
+    """
+
+    def __init__(
+        self, cloud: Cloud, queue: FakeQueue, invoke: Callable[[Json], Json | None]
+    ) -> None:
+        self.window = 5.0
+        self.pollers = 5
+        self.batches = 0
+        self._free_at = [0.0] * 10
+        self._poll_at = math.inf
+        self._cloud, self._queue, self._invoke = cloud, queue, invoke
+        queue.on_change = self._schedule
+
+    def handle(self, records: list[Json]) -> None:
+        self.batches += 1
+        if (response := self._invoke({"Records": records})) is not None:
+            kept = {failure["itemIdentifier"] for failure in response["batchItemFailures"]}
+            ids = {record["messageId"] for record in records}
+            assert kept <= ids, "an unknown identifier would fail the whole batch"
+            for message_id in ids - kept:
+                self._queue.messages.pop(message_id, None)
+
+    def _schedule(self) -> None:
+        if (visible_at := self._queue.next_visible_at()) is not None:
+            moment = max(visible_at + self.window, min(self._free_at))
+            if moment < self._poll_at:
+                self._poll_at = moment
+                self._cloud.at(moment, partial(self._poll, moment))
+
+    def _poll(self, scheduled_for: float) -> None:
+        if scheduled_for != self._poll_at:
+            return
+        now, self._poll_at = self._cloud.now, -math.inf
+        free = [index for index, moment in enumerate(self._free_at) if moment <= now]
+        records = self._queue.receive(BATCH_SIZE * len(free))
+        shares = max(
+            min(self.pollers, len(free), len(records)), math.ceil(len(records) / BATCH_SIZE)
+        )
+        for share in range(shares):
+            self.handle(records[share::shares])
+            self._free_at[free[share]], self._cloud.now = self._cloud.now, now
+        self._poll_at = math.inf
+        self._schedule()
