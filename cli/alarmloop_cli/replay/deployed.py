@@ -1,0 +1,114 @@
+"""The deployed scaler as a policy. This stands in for EC2 and CloudWatch, and decides nothing."""
+
+import math
+from array import array
+from collections import deque
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import NamedTuple
+
+import yaml
+
+from alarmloop.durations import MINUTE
+from alarmloop.scaler import polling
+from alarmloop.scaler.decide import decide
+from alarmloop.scaler.fleet import Action, Fleet, Instance, Kind, Roster
+from alarmloop.scaler.lifecycle import survey
+from alarmloop.scaler.score import Rule, Signal
+from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.sizing import SizingMemory
+from alarmloop.scaler.slots import Slot
+from alarmloop_cli.errors import UserError
+from alarmloop_cli.replay.loop import DATAPOINTS_TO_ALARM, Datapoint, World
+
+_MINUTE_ZERO = 1_800_000_000.0
+_LONG_AGO = _MINUTE_ZERO - 1_000_000
+
+
+class CpuAlarm(NamedTuple):
+    threshold: float
+    period: float
+
+
+def cpu_alarm(slot: Slot) -> CpuAlarm:
+    """A trace gives one load, which the loop turns into CPU: other metrics cannot be replayed."""
+    folder = files("alarmloop.scaler") / "builtin"
+    cpu_files = sorted(file.name for file in folder.iterdir() if "-cpu-" in file.name)
+    if slot.head != "internal" or slot.target not in cpu_files:
+        raise UserError(
+            f"slot {slot.id}: a replay has only CPU, so use internal: and one of "
+            + ", ".join(cpu_files)
+        )
+    alarm = yaml.safe_load((folder / slot.target).read_text())
+    return CpuAlarm(alarm["Threshold"], alarm["Period"])
+
+
+class Deployed:
+    def __init__(self, settings: Settings, world: World) -> None:
+        self.scores = array("d")  # For each minute.
+        self._settings = settings
+        self._world = world
+        self._slots = [(slot, cpu_alarm(slot), polling.SlotCache()) for slot in settings.slots]
+        self._roster = Roster()
+        self._memory = SizingMemory()
+        self._instances: dict[str, Instance] = {}
+        self._stops: deque[tuple[int, Sequence[str]]] = deque()
+        self._datapoints: list[tuple[float, float]] = []  # Newest first.
+
+    def size(self, minute: int, newest: Datapoint, serving: int, booting: int) -> int:
+        now = _MINUTE_ZERO + minute * MINUTE
+        if not self._instances:
+            self._begin(minute, serving)
+        while self._stops and self._stops[0][0] <= minute:
+            self._set(self._stops.popleft()[1], "stopped", _LONG_AGO)
+        at = _MINUTE_ZERO + newest.minute * MINUTE
+        if not self._datapoints or at > self._datapoints[0][0]:
+            self._datapoints = [(at, newest.cpu), *self._datapoints[: DATAPOINTS_TO_ALARM - 1]]
+
+        fleet = survey(self._settings, list(self._instances.values()), self._roster, now)
+        if (len(fleet.serving), fleet.arriving) != (serving, booting):
+            raise RuntimeError(f"minute {minute}: the scaler and the loop count different fleets")
+        signals = [self._observe(*slot, fleet, now) for slot in self._slots]
+        decision = decide(self._settings, fleet, signals, self._memory, now)
+        self._roster, self._memory = decision.roster, decision.advice.memory
+        self.scores.append(decision.advice.score)
+        return serving + booting + sum([self._act(one, minute, now) for one in decision.actions])
+
+    def _begin(self, minute: int, serving: int) -> None:
+        self.scores.extend([math.nan] * minute)
+        names = [f"i-{number}" for number in range(self._world.fleet)]
+        self._set(names[:serving], "running", _LONG_AGO)
+        self._set(names[serving:], "stopped", _LONG_AGO)
+
+    def _observe(
+        self, slot: Slot, alarm: CpuAlarm, cache: polling.SlotCache, fleet: Fleet, now: float
+    ) -> Signal:
+        triggered = self._triggered(alarm, fleet)
+        polled = polling.due(self._settings, cache, fleet, triggered, now)
+        # An instance that was not serving gets the datapoint too, and the cache must discard it.
+        answers = dict.fromkeys(polled, self._datapoints)
+        polling.store(cache, answers, alarm.period, fleet.sizes, now)
+        rule = Rule(alarm.threshold, percent=True)
+        return polling.instance_signal(self._settings, slot, rule, cache, fleet, triggered, now)
+
+    def _triggered(self, alarm: CpuAlarm, fleet: Fleet) -> set[str]:
+        breaching = [at for at, cpu in self._datapoints if cpu >= alarm.threshold]
+        if len(breaching) < DATAPOINTS_TO_ALARM:
+            return set()
+        return {one.id for one in fleet.serving if fleet.records[one.id].since <= breaching[-1]}
+
+    def _act(self, action: Action, minute: int, now: float) -> int:
+        """By how much the action changes the fleet's size."""
+        if action.kind is Kind.START:
+            self._set(action.instances, "running", now)
+            return len(action.instances)
+        if action.kind is Kind.DRAIN:
+            # As for every policy, one that is draining cannot be called back.
+            self._set(action.instances, "stopping", _LONG_AGO)
+            self._stops.append((minute + self._world.drain, action.instances))
+            return -len(action.instances)
+        return 0
+
+    def _set(self, names: Sequence[str], state: str, launched_at: float) -> None:
+        for name in names:
+            self._instances[name] = Instance(name, "zone", state, launched_at)

@@ -1,0 +1,1 @@
+"""Reading a load trace from the files that people really have."""
