@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -10,6 +10,8 @@ import typer
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
+
+from alarmloop.durations import format_duration
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 
@@ -53,3 +55,27 @@ def print_table(
 
 def utc(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def relative(moment: float | None, now: float) -> str | None:
+    if moment is None:
+        return None
+    if abs(moment - now) < 1:
+        return "now"
+    span = format_duration(abs(moment - now))
+    return f"in {span}" if moment > now else f"{span} ago"
+
+
+def print_facts(facts: Mapping[str, object]) -> None:
+    """Labels beside their values. An empty value leaves its line out."""
+    grid = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
+    for label, value in facts.items():
+        lines = value if isinstance(value, list) else [value] if value else []
+        for number, line in enumerate(lines):
+            grid.add_row("" if number else label, printable(line))
+    console().print(grid)
+
+
+def warn(lines: Iterable[str]) -> None:
+    for line in dict.fromkeys(lines):
+        say(f"Warning: {line}", style="yellow", stderr=True)

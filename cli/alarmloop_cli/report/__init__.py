@@ -1,0 +1,1 @@
+"""`alarmloop reminder report`: how often alarms fired, and how fast people answered."""

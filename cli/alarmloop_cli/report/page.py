@@ -1,0 +1,80 @@
+"""The report as one HTML page that loads nothing."""
+
+import io
+from collections import Counter
+from collections.abc import Callable
+
+import jinja2
+from matplotlib import dates, ticker
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from alarmloop.durations import DAY, HOUR, MINUTE, format_duration
+from alarmloop_cli.output import utc
+from alarmloop_cli.report.figures import Report, times_to_acknowledge, times_to_clear
+
+_BLUE, _ORANGE = "#1558b0", "#c75b00"
+
+
+def as_html(report: Report) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("alarmloop_cli.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters["utc"] = utc
+    templates.filters["span"] = lambda value: "-" if value is None else format_duration(value)
+    charts = [_svg(draw, report) for draw in (_draw_episodes, _draw_waits) if report.episodes]
+    return templates.get_template("page.html").render(report=report, charts=charts)
+
+
+def _svg(draw: Callable[[Axes, Report], None], report: Report) -> str:
+    """No user's text goes into a chart, so the page may take it unescaped."""
+    figure = Figure(figsize=(5.4, 2.9), layout="constrained")
+    axes = figure.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    draw(axes, report)
+    text = io.StringIO()
+    figure.savefig(
+        text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    )
+    return "<svg" + text.getvalue().partition("<svg")[2]
+
+
+def _draw_episodes(axes: Axes, report: Report) -> None:
+    unit, size = ("day", DAY) if report.until - report.since > 3 * DAY else ("hour", HOUR)
+    starts = Counter(
+        one.started_at // size * size for one in report.episodes if one.started_at >= report.since
+    )
+    # Matplotlib counts dates in days since the epoch.
+    axes.bar(
+        [start / DAY for start in starts],
+        [*starts.values()],
+        0.85 * size / DAY,
+        align="edge",
+        color=_BLUE,
+    )
+    axes.set_xlim(report.since // size * size / DAY, (report.until // size + 1) * size / DAY)
+    axes.xaxis_date()
+    axes.xaxis.set_major_formatter(dates.DateFormatter("%d %b" if size == DAY else "%a %H:%M"))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(dates.AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
+    axes.yaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    axes.set_title(f"Episodes begun each {unit} (UTC)", loc="left", fontweight="bold")
+
+
+def _draw_waits(axes: Axes, report: Report) -> None:
+    for label, waits, colour in (
+        ("cleared", times_to_clear(report.episodes), _BLUE),
+        ("acknowledged", times_to_acknowledge(report.episodes), _ORANGE),
+    ):
+        steps = [1, *sorted(max(1, wait) for wait in waits), 365 * DAY]
+        shares = [min(rank, len(waits)) / len(report.episodes) for rank in range(len(steps))]
+        axes.step(steps, shares, where="post", label=label, color=colour)
+    marks = [MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY]
+    axes.set_xscale("log")
+    axes.set_xticks(marks, [format_duration(mark) for mark in marks])
+    axes.minorticks_off()
+    axes.set(xlim=(30, 10 * DAY), ylim=(0, 1.02))
+    axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+    axes.legend(frameon=False, loc="upper left")
+    axes.set_title("Share of episodes, by time since firing", loc="left", fontweight="bold")

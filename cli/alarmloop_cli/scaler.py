@@ -1,0 +1,209 @@
+"""`alarmloop scaler ...`"""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from alarmloop.durations import MINUTE
+from alarmloop_cli.deployment import (
+    ForOption,
+    Json,
+    NameOption,
+    NoteOption,
+    ProfileOption,
+    RegionOption,
+    find,
+)
+from alarmloop_cli.output import (
+    JsonOption,
+    print_facts,
+    print_json,
+    print_table,
+    relative,
+    say,
+    utc,
+    warn,
+)
+from alarmloop_cli.replay.command import replay
+from alarmloop_cli.score import score
+
+app = typer.Typer(no_args_is_help=True, help="Watch, hold and tune a fleet's scaler.")
+
+_TICKS_OVERDUE_AFTER = 3 * MINUTE
+
+
+@app.command()
+def status(
+    save: Annotated[
+        Path | None, typer.Option(help="Write the live fleet to a file that `scaler score` reads.")
+    ] = None,
+    as_json: JsonOption = False,
+    name: NameOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+) -> None:
+    """Show the score, each slot and instance, and what happens next."""
+    answer = find("scaler", name, profile, region).ask("status")
+    if save:
+        save.write_text(json.dumps(answer["snapshot"], indent=2) + "\n")
+    if as_json:
+        print_json(answer)
+    else:
+        _print_status(answer)
+
+
+@app.command()
+def history(
+    since: Annotated[str, typer.Option(metavar="DURATION", help="How far back to look.")] = "24h",
+    as_json: JsonOption = False,
+    name: NameOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+) -> None:
+    """List what the scaler did and why, oldest first."""
+    answer = find("scaler", name, profile, region).ask_all("history", "entries", since=since)
+    entries = answer["entries"][::-1]
+    if as_json:
+        print_json({"entries": entries})
+    elif not entries:
+        say(f"Nothing was done in the last {since}.")
+    else:
+        rows = (
+            (utc(one["at"]), _done(one), " ".join(one["instances"]) or None, one["reason"])
+            for one in entries
+        )
+        print_table(["When", "Action", "Instances", "Why"], rows)
+
+
+@app.command()
+def pin(
+    size: Annotated[int, typer.Argument(help="How many instances should serve.")],
+    duration: ForOption = "1h",
+    note: NoteOption = None,
+    as_json: JsonOption = False,
+    name: NameOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+) -> None:
+    """Hold the fleet at one size for a time, whatever the score."""
+    scaler = find("scaler", name, profile, region)
+    _print_override(scaler.change("pin", size=size, duration=duration, note=note), as_json)
+
+
+@app.command()
+def pause(
+    duration: ForOption = "1h",
+    note: NoteOption = None,
+    as_json: JsonOption = False,
+    name: NameOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+) -> None:
+    """Start, drain and stop nothing for a time."""
+    scaler = find("scaler", name, profile, region)
+    _print_override(scaler.change("pause", duration=duration, note=note), as_json)
+
+
+@app.command()
+def resume(
+    as_json: JsonOption = False,
+    name: NameOption = None,
+    profile: ProfileOption = None,
+    region: RegionOption = None,
+) -> None:
+    """End a pin or a pause."""
+    answer = find("scaler", name, profile, region).change("resume")
+    if as_json:
+        print_json(answer)
+    elif answer["ended"]:
+        say(f"The {answer['ended']['kind']} has ended; the score rules again from the next tick.")
+    else:
+        say("The scaler was neither pinned nor paused.")
+
+
+app.command()(score)
+app.command()(replay)
+
+
+def _print_status(answer: Json) -> None:
+    now, maximum = answer["now"], answer["maximum"]
+    phases = Counter(instance["phase"] for instance in answer["instances"])
+    counts = ", ".join(f"{count} {phase}" for phase, count in phases.items()) or "empty"
+    bounds = f"at least {answer['minimum']}" + (f", at most {maximum}" if maximum else "")
+    would = "would " if answer["observe_only"] else ""
+    steps = [
+        f"{would}{one['action']} {' '.join(one['instances'])}: {one['reason']}"
+        for one in answer["actions"]
+    ]
+    print_facts(
+        {
+            "Scaler": answer["name"] + (" (observing only)" if answer["observe_only"] else ""),
+            "Fleet": f"{counts} ({bounds})",
+            "Score": _score_line(answer),
+            "Held": answer["override"] and _override_line(answer["override"]),
+            "Next": steps or f"no change: {answer['reason']}",
+            "Last tick": relative(answer["last_tick_at"], now) or "none yet",
+        }
+    )
+    say()
+    numbers = ["Value", "Threshold", "With data", "In ALARM", "Points", "Share"]
+    print_table(
+        ["Slot", "Source", *numbers, "Note"], map(_slot_row, answer["slots"]), right=numbers
+    )
+    say()
+    print_table(
+        ["Instance", "Zone", "Phase", "Since", "Note"],
+        (
+            (one["id"], one["zone"], one["phase"], relative(one["since"], now), one["note"])
+            for one in answer["instances"]
+        ),
+    )
+    warn(answer["problems"])
+    if now - (answer["last_tick_at"] or now) > _TICKS_OVERDUE_AFTER:
+        warn(["ticks have stopped; see the function's log"])
+
+
+def _score_line(answer: Json) -> str:
+    forecast = ""
+    if f"{answer['score']:.2f}" != f"{answer['formula_score']:.2f}":
+        forecast = f" with the forecast, {answer['formula_score']:.2f} without"
+    band = f"out at 1.00, in below {answer['scale_in_threshold']:.2f}"
+    return f"{answer['score']:.2f}{forecast} ({band})"
+
+
+def _slot_row(slot: Json) -> list[object]:
+    value, threshold = (
+        None if slot[key] is None else f"{slot[key]:.5g}" for key in ("value", "threshold")
+    )
+    return [
+        slot["slot"],
+        slot["source"],
+        value,
+        threshold,
+        f"{slot['with_data']} of {slot['alarms']}",
+        slot["triggered"],
+        f"{slot['points']:.0f}",
+        f"{slot['share']:.2f}",
+        slot["note"],
+    ]
+
+
+def _done(entry: Json) -> str:
+    return f"{entry['action'].replace('_', ' ')}{' (observed only)' * entry['observed_only']}"
+
+
+def _override_line(override: Json) -> str:
+    what = "Paused" if override["size"] is None else f"Pinned at {override['size']}"
+    note = f": {override['note']}" if override["note"] else ""
+    return f"{what} until {utc(override['until'])} by {override['by']}{note}"
+
+
+def _print_override(answer: Json, as_json: bool) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        say(_override_line(answer["override"]))
+        say("It takes effect at the next tick, within a minute. `resume` ends it early.")
