@@ -1,0 +1,22 @@
+module "function" {
+  source = "../function"
+
+  name            = var.name
+  package         = "ackpage"
+  imports         = ["reminder"]
+  description     = "The page behind the acknowledge links of the reminder ${var.name}."
+  timeout_seconds = 15
+  config          = { ledger_table = var.ledger.name }
+  statements      = local.statements
+  function        = var.function
+  iam             = var.iam
+  kms_key_arn     = var.kms_key_arn
+  tags            = var.tags
+}
+
+# With authorization NONE, the provider also adds the two permissions that make the URL public.
+resource "aws_lambda_function_url" "this" {
+  #checkov:skip=CKV_AWS_258:The link is opened from a phone with no AWS sign-in; its signed token is the check.
+  function_name      = module.function.function_name
+  authorization_type = "NONE"
+}
