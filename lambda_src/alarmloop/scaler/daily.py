@@ -13,7 +13,7 @@ class Daily(NamedTuple):
     # Today's load joins the pattern only once its part of the day is over.
     part: int = 0
     total: float = 0.0
-    count: int = 0
+    datapoints: int = 0
 
     def at(self, moment: float) -> float | None:
         return self.usual[_part(moment)]

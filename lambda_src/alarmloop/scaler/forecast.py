@@ -7,10 +7,11 @@ ramp is run ahead of, and bursts that pass before an instance can boot are not c
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from alarmloop.scaler.daily import Daily
-from alarmloop.scaler.load import Load
+from alarmloop.scaler.load import PINNED_FACTOR, Load
 
 # Spans and memories are counted in datapoints, so they suit any metric period.
 SPANS = (1, 3, 9, 27, 81, 243)
@@ -31,7 +32,8 @@ class Outlook(NamedTuple):
     headroom: float
 
 
-class History(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class History:
     """All that is kept of past load."""
 
     at: float = 0.0  # The newest datapoint learned from.
@@ -79,7 +81,7 @@ def learn(history: History, load: Load, warmup: float, now: float) -> History:
     misses, under, surprised = _check(history, load, horizon)
     guesses = [
         *averages,
-        *_by_trend(averages, horizon / load.period),
+        *_by_trend(averages, horizon / load.period, load.instances * PINNED_FACTOR),
         *_by_day(averages, daily_averages, daily.at(load.at + horizon)),
     ]
     expected = _blend(guesses, misses)
@@ -131,12 +133,14 @@ def _check(history: History, load: Load, horizon: float) -> tuple[tuple[float, .
     return tuple(misses), history.under + (shortfall - history.under) * weight, surprised
 
 
-def _by_trend(averages: tuple[float, ...], datapoints_ahead: float) -> list[float]:
+def _by_trend(averages: tuple[float, ...], datapoints_ahead: float, most: float) -> list[float]:
+    """A jump looks like a steep ramp at first, so no trend is followed beyond `most`."""
     guesses = []
     for fast, slow in TRENDS:
         # On a ramp, a moving average trails by its span less one.
         slope = (averages[fast] - averages[slow]) / (SPANS[slow] - SPANS[fast])
-        guesses.append(max(0.0, averages[fast] + slope * (SPANS[fast] - 1 + datapoints_ahead)))
+        guess = averages[fast] + slope * (SPANS[fast] - 1 + datapoints_ahead)
+        guesses.append(max(0.0, min(guess, max(most, averages[fast]))))
     return guesses
 
 

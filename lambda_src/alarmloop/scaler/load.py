@@ -11,7 +11,9 @@ from alarmloop.scaler.score import HALF_LIFE, SCALE_OUT_AT, Rule, Score, Signal,
 from alarmloop.scaler.slots import BASE_POINTS, Slot
 
 PINNED_AT = 98  # Percent.
-PINNED_FACTOR = 1.4  # How much more load is assumed behind a metric that can rise no further.
+# How much more load is assumed behind a metric that can rise no further. If there was none, the
+# score lands at 0.71, so a wrong guess is not followed by a step back.
+PINNED_FACTOR = 1.4
 
 
 class Curve(NamedTuple):
@@ -27,8 +29,7 @@ class Load(NamedTuple):
     curves: Sequence[Curve] = ()
     pinned: bool = False
     serving: float = 1.0  # How many carried it.
-    at: float = 0.0  # When the newest period began,
-    all_since: float = 0.0  # and the same for the slot that is furthest behind.
+    at: float = 0.0  # When the newest period began.
     period: float = 0.0  # 0 where every slot is silent, and silence means zero.
 
     @property
@@ -64,7 +65,7 @@ def measure(score: Score, serving: int) -> Load | None:
     if not curves:
         return Load()
     instances = _fleet_at_threshold(curves)
-    return Load(instances, curves, pinned, carriers[0], max(times), min(times), min(periods))
+    return Load(instances, curves, pinned, carriers[0], max(times), min(periods))
 
 
 def _curve(signal: Signal, rule: Rule, serving: int) -> tuple[Curve, float, float, float]:

@@ -6,6 +6,7 @@ for the same fleet rather than for another step.
 
 import math
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any, NamedTuple, Self
 
 from alarmloop.durations import MINUTE, format_duration
@@ -25,12 +26,12 @@ ALARM_CLEARS_WITHIN = 5 * MINUTE
 class SizingMemory(NamedTuple):
     direction: Direction = "hold"
     since: float = 0.0
-    highest: float = 0.0  # The highest load since then.
-    added_for_alarms: int = 0
+    fewest: int = 0  # The fewest that have served since then,
+    highest: float = 0.0  # and the highest load.
     history: History = History()
 
     def to_json(self) -> dict[str, Any]:
-        return {**self._asdict(), "history": self.history._asdict()}
+        return {**self._asdict(), "history": asdict(self.history)}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
@@ -56,45 +57,65 @@ class Advice(NamedTuple):
 class _Step(NamedTuple):
     size: int
     why: str = ""
-    for_alarms: int = 0
 
 
 def advise(settings: Settings, situation: Situation, memory: SizingMemory, now: float) -> Advice:
-    formula, serving, arriving, changed_at, obstacle = situation
+    formula, serving = situation.score, situation.serving
     load = measure(formula, serving)
-    history, outlook = History(), None
-    if settings.forecast:
-        history = learn(memory.history, load, settings.warmup, now) if load else memory.history
-        outlook = history.outlook if load and load.period else None
+    history, outlook = memory.history, None
+    if settings.forecast and load and load.period:
+        history = learn(history, load, settings.warmup, now)
+        outlook = history.outlook
 
     score, reason = formula.total, f"the score is {formula.total:.2f}"
     if load and outlook and (ahead := load.score_at(outlook.expected, serving)) > score:
         score, reason = ahead, f"the score is {ahead:.2f} by the forecast, {score:.2f} now"
     direction = Score(score, formula.slots, formula.blind).direction(settings.scale_in_threshold)
 
-    _, since, highest, added, _ = memory
+    _, since, fewest, highest, _ = memory
     if direction != memory.direction:
-        since, highest, added = now, 0.0, 0
-    elif direction == "in" and changed_at > since:
-        since, highest = changed_at, 0.0
-    memory = SizingMemory(
-        direction, since, max(highest, load.instances if load else 0.0), added, history
-    )
+        since, fewest, highest = now, serving, 0.0
+    elif direction == "in" and situation.changed_at > since:  # Each step in has its own delay.
+        since, fewest, highest = situation.changed_at, serving, 0.0
+    highest = max(highest, load.instances if load else 0.0)
+    memory = SizingMemory(direction, since, min(fewest, serving), highest, history)
 
-    wait = (
-        since - now + (settings.scale_in_delay if direction == "in" else settings.scale_out_delay)
-    )
-    if direction == "hold" or (direction == "in" and obstacle):
-        step = _Step(serving + arriving)
-    elif wait > 0:
-        step = _Step(serving + arriving, f"scaling {direction} in {format_duration(wait)}")
-    elif direction == "in":
-        step = _step_in(settings, serving, load, outlook, memory.highest)
-    else:
-        step = _step_out(settings, situation, load, outlook, memory, now)
-    if step.for_alarms:
-        memory = memory._replace(added_for_alarms=added + step.for_alarms)
-    return Advice(step.size, score, direction, "; ".join(filter(None, (reason, step.why))), memory)
+    size, why = _step(settings, situation, load, outlook, memory, now)
+    return Advice(size, score, direction, f"{reason}; {why}" if why else reason, memory)
+
+
+def _step(
+    settings: Settings,
+    situation: Situation,
+    load: Load | None,
+    outlook: Outlook | None,
+    memory: SizingMemory,
+    now: float,
+) -> _Step:
+    direction, capacity = memory.direction, situation.serving + situation.arriving
+    if direction == "hold" or (direction == "in" and situation.obstacle):
+        return _Step(capacity)
+    delay = settings.scale_in_delay if direction == "in" else settings.scale_out_delay
+    if (wait := memory.since + delay - now) > 0:
+        return _Step(capacity, f"scaling {direction} in {format_duration(wait)}")
+    if direction == "in":
+        return _step_in(settings, situation.serving, load, outlook, memory.highest)
+
+    serving = situation.serving
+    overloaded = load is not None and load.instances >= max(serving, 1)
+    confirmed = overloaded and load is not None and load.at >= situation.changed_at
+    if load and (overloaded or (outlook and outlook.expected >= serving)):
+        lasting = confirmed and now - memory.since >= LASTING_AFTER * memory.history.horizon
+        wanted = math.floor(_need(settings, load, outlook, lasting=lasting)) + 1
+        # Latency or a queue can stand at many times its threshold for a modest shortage.
+        size = min(wanted, max(2 * serving, serving + 4))
+        if size > capacity:
+            return _Step(size, f"the load needs {wanted}")
+    if situation.arriving:
+        return _Step(capacity, f"{situation.arriving} already on their way")
+    if confirmed:
+        return _Step(capacity + 1, "one more, as the load is not expected to last")
+    return _step_unmeasured(situation, memory, load.period if load else 0.0, now)
 
 
 def _step_in(
@@ -114,35 +135,7 @@ def _step_in(
     return _Step(size, f"the load needs {size}")
 
 
-def _step_out(
-    settings: Settings,
-    situation: Situation,
-    load: Load | None,
-    outlook: Outlook | None,
-    memory: SizingMemory,
-    now: float,
-) -> _Step:
-    formula, serving, arriving, changed_at, _ = situation
-    capacity = serving + arriving
-    overloaded = load is not None and load.instances >= max(serving, 1)
-    up_to_date = load is not None and load.all_since >= changed_at
-    if load and (overloaded or (outlook and outlook.expected >= serving)):
-        lasting = up_to_date and now - memory.since >= LASTING_AFTER * memory.history.horizon
-        wanted = math.floor(_need(settings, load, outlook, lasting)) + 1
-        # Latency or a queue can stand at many times its threshold for a modest shortage.
-        size = min(wanted, max(2 * serving, serving + 4))
-        if size > capacity:
-            return _Step(size, f"the load needs {wanted}")
-    if arriving:
-        return _Step(capacity, f"{arriving} already on their way")
-    if not (overloaded and up_to_date) and _settling(situation, load, memory, now):
-        return _Step(capacity, "waiting to see the effect of the last step")
-    if overloaded or not any(part.signal.triggered for part in formula.slots):
-        return _Step(capacity + 1, "one more, as the load is not expected to last")
-    return _step_for_alarms(formula, serving, memory.added_for_alarms)
-
-
-def _need(settings: Settings, load: Load, outlook: Outlook | None, lasting: bool) -> float:
+def _need(settings: Settings, load: Load, outlook: Outlook | None, *, lasting: bool) -> float:
     if not settings.forecast:
         return max(load.assumed, load.instances * (1 + PLAIN_HEADROOM))
     if outlook is None:
@@ -152,31 +145,25 @@ def _need(settings: Settings, load: Load, outlook: Outlook | None, lasting: bool
     return max(need, load.assumed) if lasting else need
 
 
-def _settling(situation: Situation, load: Load | None, memory: SizingMemory, now: float) -> bool:
-    """The score may still describe the fleet as it was before its size last changed."""
-    signals = [part.signal for part in situation.score.slots]
-    if not any(signal.triggered for signal in signals):
-        return any(signal.behind for signal in signals)
-    # An alarm that fired after the change is news. An earlier one needs time to clear.
-    patience = ALARM_CLEARS_WITHIN + (load.period if load else 0.0)
-    return memory.since < situation.changed_at > now - patience or (
-        memory.added_for_alarms > 0 and now - memory.since < patience
-    )
-
-
-def _step_for_alarms(formula: Score, serving: int, added: int) -> _Step:
-    """Alarms are in ALARM, but no value shows that the fleet is short, or by how much."""
-    signals = [part.signal for part in formula.slots if part.signal.triggered]
-    alarmed = len({instance for signal in signals for instance in signal.triggered})
-    if any(signal.slot.external for signal in signals):
+def _step_unmeasured(
+    situation: Situation, memory: SizingMemory, period: float, now: float
+) -> _Step:
+    """The score says out, but no fresh value shows that the fleet is short, or by how much."""
+    formula, serving, _, changed_at, _ = situation
+    waiting = _Step(serving, "waiting to see the effect of the last step")
+    firing = [part.signal for part in formula.slots if part.signal.triggered]
+    if not firing:
+        stale = any(part.signal.behind or part.signal.fault for part in formula.slots)
+        return waiting if stale else _Step(serving + 1)
+    alarmed = len({instance for signal in firing for instance in signal.triggered})
+    if any(signal.slot.external for signal in firing):
         alarmed = max(serving, 1)
-    step = math.ceil(alarmed * ALARM_STEP)
-    if 2 * alarmed > serving:
-        return _Step(serving + step, "growing while alarms stay in ALARM", step)
-    step = min(step, alarmed + STUCK_ALARM_SPARES - added)
-    if step > 0:
-        return _Step(serving + step, f"{alarmed} of {serving} instances in ALARM", step)
-    why = (
-        f"{alarmed} of {serving} instances stuck in ALARM while the others cope: no more are added"
-    )
-    return _Step(serving, why)
+    size = serving + math.ceil(alarmed * ALARM_STEP)
+    why = "growing while alarms stay in ALARM"
+    if 2 * alarmed <= serving:
+        size = min(size, memory.fewest + alarmed + STUCK_ALARM_SPARES)
+        why = f"{alarmed} of {serving} instances in ALARM"
+    if size <= serving:
+        return _Step(serving, f"{alarmed} of {serving} instances stuck in ALARM: no more are added")
+    clearing = memory.since < changed_at and now - changed_at < ALARM_CLEARS_WITHIN + period
+    return waiting if clearing else _Step(size, why)
