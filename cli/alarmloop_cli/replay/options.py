@@ -29,14 +29,14 @@ def whole_minutes(option: str, text: str, most: int) -> int:
 
 
 def _threshold(text: str) -> float:
-    if not 0 < float(text) < 1:
+    if not 0 <= float(text) < 1:
         raise ValueError(text)
     return float(text)
 
 
-def _duration(least: int, most: int) -> Callable[[str], int]:
+def _duration(most: int) -> Callable[[str], int]:
     def read(text: str) -> int:
-        if not least <= parse_duration(text) <= most:
+        if parse_duration(text) > most:
             raise ValueError(text)
         return parse_duration(text)
 
@@ -56,12 +56,12 @@ def _switch(text: str) -> bool:
 
 
 SETTINGS: dict[str, tuple[Callable[[str], Any], str]] = {
-    "scale_in_threshold": (_threshold, "a number above 0 and below 1"),
-    "scale_in_delay": (_duration(0, DAY), "a duration from 0s to 1d"),
-    "scale_out_delay": (_duration(0, DAY), "a duration from 0s to 1d"),
+    "scale_in_threshold": (_threshold, "a number from 0 to below 1"),
+    "scale_in_delay": (_duration(DAY), "a duration up to 1d"),
+    "scale_out_delay": (_duration(DAY), "a duration up to 1d"),
     "max_step_in": (_step, "a whole number from 1, or null"),
     "max_step_out": (_step, "a whole number from 1, or null"),
-    "time_for_full_metric_refresh": (_duration(MINUTE, DAY), "a duration from 1m to 1d"),
+    "time_for_full_metric_refresh": (_duration(30 * MINUTE), "a duration up to 30m"),
     "forecast": (_switch, "true or false"),
 }
 

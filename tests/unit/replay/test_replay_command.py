@@ -1,0 +1,125 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from alarmloop_cli.errors import UserError
+from alarmloop_cli.main import app
+from dev import example_trace
+
+
+@pytest.fixture(scope="module")
+def replay(tmp_path_factory):
+    trace = tmp_path_factory.mktemp("replay") / "$noon$ [red].csv"
+    trace.write_text("\n".join(example_trace.PATH.read_text().splitlines()[660:1020]))
+
+    def run(*arguments):
+        command = ["scaler", "replay", str(trace), *map(str, arguments)]
+        result = CliRunner().invoke(app, command, catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+    return run
+
+
+def test_the_example_is_what_its_generator_writes():
+    assert example_trace.PATH.read_text() == example_trace.web_shop_csv(example_trace.DAYS)
+
+
+def test_json_and_the_table_agree(replay):
+    answer, table = replay("--json"), replay()
+    assert list(answer) == ["floor", "policies"]
+    assert list(answer["policies"]) == ["alarmloop", "target_tracking", "hpa", "clonesquad"]
+    policies = answer["policies"].values()
+    for policy in policies:
+        paid = policy["instance_hours"] + 10 * policy["shortfall_hours"]
+        assert answer["floor"] < policy["cost"] == pytest.approx(paid)
+    starts = next(line for line in table.splitlines() if line.startswith("Starts"))
+    assert starts.split()[1:] == [str(policy["starts"]) for policy in policies]
+    assert "models of documented rules" in table
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--fleet=20",
+        "--min=25",
+        "--peak=10",
+        "--boot=10m",
+        "--drain=9m",
+        "--lag=4m",
+        "--period=5m",
+        "--target-cpu=50",
+        "--shortfall-price=100",
+        "--set=forecast=False",
+        "--set=max-step-in=1",
+        "--slot=00=internal:ec2.scaleup.alarm-cpu-gt-50pc.yaml,BaselineThreshold=0",
+        "--slot=1=internal:ec2.scaleup.alarm-cpu-gt-90pc.yaml,BaselineThreshold=10",
+    ],
+)
+def test_each_option_has_an_effect(replay, option):
+    plain, changed = (replay("--json", *more)["policies"]["alarmloop"] for more in ([], [option]))
+    assert changed["cost"] != plain["cost"]
+
+
+def test_the_best_trial_is_printed_as_tfvars_that_reproduce_it(replay):
+    options = ["--try", "scale_in_delay=1h,90s", "--try", "scale_in_threshold=0.1,0.8", "--boot=4m"]
+    answer = replay("--json", *options)
+    assert answer["tfvars"].splitlines() == [
+        "scale_in_threshold = 0.8",
+        'scale_in_delay     = "90s"',
+        'warmup             = "4m"',
+    ]
+    assert replay(*options).endswith(answer["tfvars"])
+    again = replay(
+        "--json", "--set=scale_in_delay=90s", "--set=scale_in_threshold=0.8", "--boot=4m"
+    )
+    costs = [trial["cost"] for trial in answer["trials"]]
+    assert len(costs) == 5
+    assert again["policies"] == answer["policies"]
+    assert again["policies"]["alarmloop"]["cost"] == min(costs)
+
+
+def test_tune_leaves_alone_what_is_set(replay):
+    answer = replay("--json", "--tune", "--set", "scale_in_delay=7m")
+    assert {name for trial in answer["trials"] for name in trial["settings"]} == {
+        "scale_in_threshold"
+    }
+    assert '"7m"' in answer["tfvars"]
+
+
+def test_the_chart_names_each_policy_and_keeps_the_files_name_as_text(replay, tmp_path):
+    replay("--chart", tmp_path / "chart.svg")
+    picture = (tmp_path / "chart.svg").read_text()
+    for text in ("$noon$ [red].csv", "target_tracking", "hpa", "clonesquad", "alarmloop's score"):
+        assert text in picture
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--boot=10", "--boot must be whole minutes"),
+        ("--lag=soon", "--lag: 'soon' is not a duration"),
+        ("--min=61", "more than --fleet 60"),
+        ("--peak=nan", "--peak must be from"),
+        ("--set=colour=red", "must be NAME=VALUE, with one of scale_in_threshold"),
+        ("--set=warmup=1m", "set it with --boot"),
+        ("--try=scale_in_threshold=0.5,1", "from 0 to below 1, not '1'"),
+        ("--try=max_step_in=" + ",".join(map(str, range(1, 202))), "the limit is 200"),
+        ("--slot=01=alarmname:latency", "slot 01: a replay has only CPU"),
+        ("--slot=00=ignore:", "no slot is left"),
+        ("--slot=00=internal:x,Divider=0", "slot 00: Divider must be above 0"),
+        ("--chart=chart.docx", "must end in .png"),
+        ("--chart=no/such/chart.png", "there is no folder"),
+    ],
+)
+def test_a_bad_option_is_named(replay, option, message):
+    with pytest.raises(UserError, match=message):
+        replay(option)
+
+
+def test_other_commands_start_without_the_heavy_libraries():
+    code = "import sys, alarmloop_cli.main; print({'matplotlib', 'numpy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
