@@ -7,7 +7,7 @@ ramp is run ahead of, and bursts that pass before an instance can boot are not c
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from alarmloop.scaler.daily import Daily
@@ -40,7 +40,7 @@ class History:
     count: int = 0
     horizon: float = 0.0  # From a datapoint's start until an instance that it starts serves.
     averages: tuple[float, ...] = ()
-    daily: Daily = Daily()
+    daily: Daily = field(default_factory=Daily)
     daily_averages: tuple[float, ...] = ()  # What `averages` would be on a usual day.
     misses: tuple[float, ...] = (0.0,) * len(SPANS + TRENDS + DAILY)  # Mean squares, by guess.
     unchecked: tuple[tuple[float, ...], ...] = ()  # (when it is due, the forecast, *its guesses)
