@@ -8,10 +8,10 @@ locals {
   }
   # One topic serves all three of CloneSquad's: the function acts only on ALARM.
   placeholders = merge(local.account_placeholders, {
-    GenericInsufficientDataActions_SNSTopicArn = aws_sns_topic.wake.arn
-    GenericOkActions_SNSTopicArn               = aws_sns_topic.wake.arn
+    GenericInsufficientDataActions_SNSTopicArn = local.wake_topic_arn
+    GenericOkActions_SNSTopicArn               = local.wake_topic_arn
     GroupName                                  = local.group_name
-    ScaleUp_SNSTopicArn                        = aws_sns_topic.wake.arn
+    ScaleUp_SNSTopicArn                        = local.wake_topic_arn
   })
 
   addresses = {

@@ -14,7 +14,7 @@ module "function" {
   name            = var.name
   package         = "scaler"
   description     = "Starts and stops the instances of the fleet ${var.name} from a score over alarms."
-  timeout_seconds = 120
+  timeout_seconds = 180
   statements      = local.statements
   function        = var.function
   iam             = var.iam

@@ -1,6 +1,9 @@
 # A tick runs each minute, and at once when an alarm fires.
 
 locals {
+  # Spelt out, so that even the first plan shows the function's settings.
+  wake_topic_arn = "arn:${local.partition}:sns:${local.region}:${local.account}:${aws_sns_topic.wake.name}"
+
   rules = {
     tick = { description = "Runs the scaler each minute.", schedule = "rate(1 minute)", pattern = null }
     wake = { description = "Runs the scaler when one of its alarms fires.", schedule = null, pattern = local.wake_pattern }

@@ -167,7 +167,7 @@ variable "scale_in_threshold" {
 variable "scale_in_delay" {
   description = "How long the score must stay low before the fleet shrinks."
   type        = string
-  default     = "5m"
+  default     = "2m"
   nullable    = false
 }
 

@@ -89,7 +89,7 @@ def resume(deployment: Deployment, request: Json) -> Json:
 
 
 def _override(deployment: Deployment, request: Json, size: int | None) -> Json:
-    seconds, note = _duration(request.get("duration") or "1h"), str(request.get("note") or "")
+    seconds, note = _duration(request.get("duration", "1h")), str(request.get("note") or "")
     if not 0 < seconds <= LONGEST_OVERRIDE:
         raise CommandError(f"the time must be from 1s to {format_duration(LONGEST_OVERRIDE)}")
     if len(note) > LONGEST_NOTE:

@@ -38,7 +38,15 @@ def destroying(deployment: Deployment, context: Context) -> None:
         stored = wait_for_lease(store, _OWNER, until, _PATIENCE)
     except LeaseError:
         stored = store.seize(_OWNER, until)
-    booting = _put_back_in_service(deployment, stored.state)
+    try:
+        _clean_up(deployment, stored.state, deadline)
+    except Exception:
+        store.release(_OWNER)  # The user may keep the deployment after all.
+        raise
+
+
+def _clean_up(deployment: Deployment, state: State, deadline: float) -> None:
+    booting = _put_back_in_service(deployment, state)
     while left := set(alarms.read_managed(deployment.alarm_prefix)):
         if clock.now() >= deadline:
             raise CleanUpError(f"{len(left)} alarms are still to be deleted: destroy again")
@@ -46,7 +54,7 @@ def destroying(deployment: Deployment, context: Context) -> None:
         clock.sleep(1)
     while booting and clock.now() < deadline:
         clock.sleep(5)
-        booting = _put_back_in_service(deployment, stored.state)
+        booting = _put_back_in_service(deployment, state)
 
 
 def _put_back_in_service(deployment: Deployment, state: State) -> bool:
@@ -64,4 +72,4 @@ def _put_back_in_service(deployment: Deployment, state: State) -> bool:
     # InvalidTarget is an instance that the same destroy is terminating.
     if lasting := [problem for problem in problems if "InvalidTarget" not in problem]:
         raise CleanUpError(lasting[0])
-    return any(one.state != "running" for one in seen.fleet.phases[Phase.BOOTING] if one in between)
+    return any(seen.fleet.records[one.id].phase is Phase.BOOTING for one in between)

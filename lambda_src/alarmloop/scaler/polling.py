@@ -18,6 +18,11 @@ POLLED_EVERY_TICK = 20
 BASIC_MONITORING_PERIOD = 5 * MINUTE
 LONGEST_LAG = 15 * MINUTE  # Under basic monitoring the newest datapoint can be ten minutes old.
 LATE_AFTER = 45  # How long past its period a datapoint may go without a successor.
+_NEARLY = 0.9  # Ticks are not exactly a period apart.
+
+_AWAITED = "its next datapoint is due"
+_BEHIND = "its data is older than the last change of size"
+_LATE = "no data has come lately"
 
 Datapoints = Sequence[tuple[float, float]]  # (period start, value), newest first.
 
@@ -77,7 +82,7 @@ def store(
         if serving is None:
             serving = serving_during[at, spacing] = sizes.mean(at, at + spacing)
         readings[key] = Reading(value, at, spacing, serving, now)
-        if at >= cache.newest:
+        if at > cache.newest or (old and old.at == at == cache.newest):
             cache.newest, cache.advanced_at = at, now
 
 
@@ -96,15 +101,11 @@ def instance_signal(
     expired = now - LONGEST_LAG - settings.time_for_full_metric_refresh
     changed_at = fleet.sizes.changed_at
     readings: dict[str, Reading] = {}
-    booted: set[str] = set()
     on_time = outdated = 0
     period = 0.0
     for key, reading in cached.items():
         _, at, spacing, _, seen_at = reading
-        if at + 2 * spacing < expired:
-            continue
-        if at < records[key].since:
-            booted.add(key)
+        if at + 2 * spacing < expired or at < records[key].since:
             continue
         if polled_at[key] - seen_at <= spacing + LATE_AFTER:
             on_time += 1
@@ -115,14 +116,35 @@ def instance_signal(
         if spacing > period:
             period = spacing
     serving = fleet.serving
-    counted = triggered and {one.id for one in serving if one.id in triggered} - booted
+    counted = triggered and _believed(triggered, cache, readings, fleet, fault, now)
     behind = _BEHIND if outdated else ""
     if readings and not rule.missing_is_zero:
         if not on_time or now - cache.advanced_at > period + LATE_AFTER:
             fault = fault or _LATE
         elif 2 * on_time < len(serving):
             behind = f"only {on_time} of {len(serving)} instances have fresh data"
+        elif now - cache.advanced_at >= period * _NEARLY:
+            behind = _AWAITED
     return Signal(slot, rule, len(serving), readings, counted, False, fault, behind)
+
+
+def _believed(
+    triggered: Collection[str],
+    cache: SlotCache,
+    counted: Collection[str],
+    fleet: Fleet,
+    fault: str,
+    now: float,
+) -> set[str]:
+    """A new instance's alarm may be judging its boot, or its lack of data so far.
+
+    So it waits for a reading that counts, unless the metric is not to be had at all.
+    """
+    alarmed = {one.id for one in fleet.serving if one.id in triggered}
+    new = {key for key in alarmed if now - fleet.records[key].since < LONGEST_LAG}
+    if fault or not cache.readings:
+        new &= cache.readings.keys()
+    return alarmed - new.difference(counted)
 
 
 def external_signal(
@@ -135,13 +157,12 @@ def external_signal(
         if not (late and rule.missing_is_zero):
             readings[name] = reading
             fault = fault or (_LATE if late else "")
-            behind = _BEHIND if reading.at < sizes.changed_at else ""
+            if reading.at < sizes.changed_at:
+                behind = _BEHIND
+            elif now - reading.seen_at >= reading.period * _NEARLY and not rule.missing_is_zero:
+                behind = _AWAITED
     triggered = (name,) if state == "ALARM" else ()
     return Signal(slot, rule, 1, readings, triggered, state == "OK", fault, behind)
-
-
-_BEHIND = "its data is older than the last change of size"
-_LATE = "no data has come lately"
 
 
 def _spacing(datapoints: Datapoints, period: float) -> float:

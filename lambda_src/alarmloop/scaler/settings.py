@@ -27,7 +27,7 @@ class Settings:
     max_step_out: int | None = None
     max_step_in: int | None = None
     scale_in_threshold: float = 0.66
-    scale_in_delay: float = 300
+    scale_in_delay: float = 120
     scale_out_delay: float = 0
     warmup: float = 180
     unhealthy_grace: float = 600

@@ -47,9 +47,7 @@ class TargetGroups:
     def __init__(self, deployment: Deployment, hosts: Sequence[Host], ports: Ports) -> None:
         self._elb: ElasticLoadBalancingv2Client = aws.client("elbv2")
         self._hosts = {host.instance.id: host for host in hosts}
-        self._owners = {
-            (host.vpc, address): host.instance.id for host in hosts for address in host.addresses
-        }
+        self._owners = {address: host.instance.id for host in hosts for address in host.addresses}
         listed, vpcs = set(deployment.target_group_arns), {host.vpc for host in hosts}
         nearby = [group for group in self._list() if group.arn in listed or group.vpc in vpcs]
         own = listed | self._tagged(deployment, [g.arn for g in nearby if g.arn not in listed])
@@ -71,8 +69,8 @@ class TargetGroups:
         return found
 
     def register(self, group: Group, instance_ids: Sequence[str]) -> None:
-        targets: list[TargetDescriptionTypeDef] = [
-            {"Id": self._target_id(group, instance_id), "Port": port}
+        targets = [
+            self._named(group, instance_id, self._target_id(group, instance_id), port)
             for instance_id in instance_ids
             if self._membership(group, instance_id) in ("absent", "draining")
             for port in self.ports[group.arn].get(instance_id, [group.port])
@@ -81,8 +79,8 @@ class TargetGroups:
             self._elb.register_targets(TargetGroupArn=group.arn, Targets=targets)
 
     def deregister(self, group: Group, instance_ids: Sequence[str]) -> None:
-        targets: list[TargetDescriptionTypeDef] = [
-            {"Id": target.id, "Port": target.port}
+        targets = [
+            self._named(group, instance_id, target.id, target.port)
             for instance_id in instance_ids
             for target in self._targets[group].get(instance_id, [])
             if target.membership != "draining"
@@ -112,7 +110,7 @@ class TargetGroups:
         health = self._elb.describe_target_health(TargetGroupArn=group.arn)
         for one in health["TargetHealthDescriptions"]:
             target_id, port = one["Target"]["Id"], one["Target"].get("Port", group.port)
-            owner = self._owners.get((group.vpc, target_id), target_id)
+            owner = self._owners.get(target_id, target_id)
             if owner in self._hosts:
                 membership = _MEMBERSHIPS.get(one["TargetHealth"]["State"], "ready")
                 targets[owner].append(Target(target_id, port, membership))
@@ -128,6 +126,13 @@ class TargetGroups:
             if in_use := {one.port for one in targets if one.membership != "draining"}:
                 ports[instance_id] = sorted(in_use)
         return {key: value for key, value in ports.items() if value != [group.port]}
+
+    def _named(
+        self, group: Group, instance_id: str, target_id: str, port: int
+    ) -> "TargetDescriptionTypeDef":
+        if group.addressing != "instance" and group.vpc != self._hosts[instance_id].vpc:
+            return {"Id": target_id, "Port": port, "AvailabilityZone": "all"}
+        return {"Id": target_id, "Port": port}
 
     def _target_id(self, group: Group, instance_id: str) -> str:
         if group.addressing == "instance":

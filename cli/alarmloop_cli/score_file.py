@@ -1,0 +1,221 @@
+"""Reads the file of `alarmloop scaler score`: slots, a serving count, and a row for each alarm."""
+
+import json
+import math
+import re
+from collections.abc import Collection, Sequence
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from alarmloop.scaler.score import Reading, Rule, Signal
+from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.slots import Slot, SlotError, parse_slots, slot_id
+from alarmloop_cli.errors import UserError
+
+MAX_BYTES = 8 * 1024 * 1024
+
+_KEYS = ("slots", "serving_instances", "alarms", "scale_in_threshold")
+_ROW_KEYS = (
+    *("slot", "instance", "alarm_name", "state", "comparison"),
+    *("threshold", "value", "age_s", "treat_missing_data"),
+)
+_STATES = ("OK", "ALARM", "INSUFFICIENT_DATA")
+_MISSING_DATA = ("missing", "notBreaching", "breaching", "ignore")
+_ABOVE = ("GreaterThanOrEqualToThreshold", "GreaterThanThreshold", ">=", ">")
+_BELOW = ("LessThanOrEqualToThreshold", "LessThanThreshold", "<=", "<")
+_BANDS = (
+    "LessThanLowerOrGreaterThanUpperThreshold",
+    "LessThanLowerThreshold",
+    "GreaterThanUpperThreshold",
+)
+
+
+class ScoreInput(NamedTuple):
+    signals: list[Signal]
+    serving: int
+    scale_in_threshold: float
+    warnings: list[str]
+
+
+class _Row(NamedTuple):
+    place: str
+    slot: str | None
+    alarm_name: str | None
+    key: str
+    state: str
+    threshold: float | None
+    comparison: str | None
+    missing_is_zero: bool
+    reading: Reading | None
+
+
+def read(path: Path) -> ScoreInput:
+    try:
+        return _interpret(_load(path))
+    except (UserError, SlotError) as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def _load(path: Path) -> object:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise UserError(f"it is larger than the limit of {MAX_BYTES >> 20} MB")
+        try:
+            return json.loads(content)
+        except ValueError:
+            # Every value stays text, or the slot 010 would be read as the number 8.
+            return yaml.load(content, yaml.BaseLoader)
+    except OSError as error:
+        raise UserError(error.strerror) from None
+    except RecursionError:
+        raise UserError("it nests too deeply") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"it is neither JSON nor YAML: {' '.join(str(error).split())}") from None
+
+
+def _interpret(document: object) -> ScoreInput:
+    if isinstance(document, dict):  # The whole answer of `scaler status --json` will do too.
+        document = document.get("snapshot") or document.get("input") or document
+    fields = _fields(document, _KEYS, "the file")
+    texts, alarms = fields.get("slots"), fields.get("alarms", [])
+    if not isinstance(texts, dict) or not all(isinstance(v, str | None) for v in texts.values()):
+        raise UserError('slots must map each slot to its MetaString, as in {"00": "alarmname:q"}')
+    if not isinstance(alarms, list):
+        raise UserError("alarms must be a list")
+    serving = _number(fields, "serving_instances", "the file")
+    if serving is None or serving < 0 or serving % 1:
+        raise UserError("serving_instances must be a whole number, 0 or more")
+    threshold = _number(fields, "scale_in_threshold", "the file")
+    if threshold is None:
+        threshold = Settings().scale_in_threshold
+    if not 0 <= threshold < 1:
+        raise UserError("scale_in_threshold must be from 0 to below 1")
+
+    slots = parse_slots({key: text or "" for key, text in texts.items()})
+    rows = [_row(alarm, f"alarm {number}") for number, alarm in enumerate(alarms, 1) if alarm]
+    warnings: list[str] = []
+    signals = [
+        _signal(slot, [row for row in rows if _belongs(row, slot)], int(serving), warnings)
+        for slot in slots
+    ]
+    if unused := [row for row in rows if not any(_belongs(row, slot) for slot in slots)]:
+        warnings.append(f"{len(unused)} of the alarms belong to no slot, from {unused[0].place}")
+    return ScoreInput(signals, int(serving), threshold, warnings)
+
+
+def _row(alarm: object, place: str) -> _Row:
+    fields = _fields(alarm, _ROW_KEYS, place)
+    if any(isinstance(value, list | dict) for value in fields.values()):
+        raise UserError(f"{place}: each key takes one plain value")
+    slot, name = fields.get("slot"), fields.get("alarm_name")
+    if slot is None and name is None:
+        raise UserError(f"{place} needs a slot or an alarm_name")
+    value, age = _number(fields, "value", place), _number(fields, "age_s", place)
+    missing_data = _choice(fields, "treat_missing_data", _MISSING_DATA, place)
+    return _Row(
+        place=place,
+        slot=None if slot is None else slot_id(str(slot)),
+        alarm_name=None if name is None else str(name).strip(),
+        key=str(fields.get("instance", place)).strip(),
+        state=_choice(fields, "state", _STATES, place) or "OK",
+        threshold=_number(fields, "threshold", place),
+        comparison=_choice(fields, "comparison", _ABOVE + _BELOW + _BANDS, place),
+        missing_is_zero=missing_data == "notBreaching",
+        reading=None if value is None else Reading(value, -(age or 0.0)),
+    )
+
+
+def _belongs(row: _Row, slot: Slot) -> bool:
+    if slot.external and row.alarm_name is not None:
+        return row.alarm_name == slot.target
+    return row.slot == slot.id
+
+
+def _signal(slot: Slot, rows: Sequence[_Row], serving: int, warnings: list[str]) -> Signal:
+    built_in = _built_in_threshold(slot)
+    if not rows:
+        rule = None if slot.external else Rule(built_in)
+        return Signal(slot, rule, 0 if slot.external else serving, {})
+    if len({row.key for row in rows}) < len(rows) or (slot.external and len(rows) > 1):
+        raise UserError(f"slot {slot.id}: one of its alarms is listed twice")
+    rule, *others = {_rule(row, built_in) for row in rows}
+    if others:
+        raise UserError(f"slot {slot.id}: its alarms differ in threshold or comparison")
+    if built_in is not None and rule.threshold != built_in:
+        warnings.append(
+            f"slot {slot.id}: its alarms' own threshold is used, not the {built_in:g} of "
+            f"{slot.target}; remove `threshold` from them to use that"
+        )
+    return Signal(
+        slot,
+        rule,
+        alarms=1 if slot.external else max(serving, len(rows)),
+        readings={row.key: row.reading for row in rows if row.reading},
+        triggered={row.key for row in rows if row.state == "ALARM"},
+        evaluated=any(row.state == "OK" for row in rows),
+    )
+
+
+def _rule(row: _Row, built_in: float | None) -> Rule:
+    threshold = built_in if row.threshold is None else row.threshold
+    if row.comparison in _BANDS:
+        threshold = None
+    return Rule(threshold, row.comparison not in _BELOW, row.missing_is_zero)
+
+
+def _built_in_threshold(slot: Slot) -> float | None:
+    if slot.head != "internal":
+        return None
+    files = {one.name: one for one in (resources.files("alarmloop.scaler") / "builtin").iterdir()}
+    if slot.target.lower() not in files:
+        raise UserError(f"slot {slot.id}: the built-in files are {', '.join(sorted(files))}")
+    return float(yaml.safe_load(files[slot.target.lower()].read_bytes())["Threshold"])
+
+
+def _fields(mapping: object, known: Collection[str], place: str) -> dict[str, Any]:
+    """Keyed as in `known`, whatever the spelling. Empty values are left out."""
+    if not isinstance(mapping, dict):
+        raise UserError(f"{place} must be a mapping with the keys {', '.join(known)}")
+    fields = {}
+    for key, value in mapping.items():
+        name = _match(key, known)
+        if name is None:
+            raise UserError(f"{place} has the key {key!r}; the keys are {', '.join(known)}")
+        empty = isinstance(value, str) and value.strip().lower() in ("", "~", "null")
+        if value is not None and not empty:
+            fields[name] = value
+    return fields
+
+
+def _choice(fields: dict[str, Any], key: str, choices: Sequence[str], place: str) -> str | None:
+    choice = _match(str(fields.get(key)), choices)
+    if choice is None and key in fields:
+        raise UserError(f"{place}: {key} is {fields[key]!r}, not one of {', '.join(choices)}")
+    return choice
+
+
+def _number(fields: dict[str, Any], key: str, place: str) -> float | None:
+    if key not in fields:
+        return None
+    text = "a list or mapping" if isinstance(fields[key], list | dict) else str(fields[key])
+    try:
+        number = float(text.strip().removesuffix("%") if key in ("value", "threshold") else text)
+    except ValueError:
+        number = math.nan
+    if not abs(number) < 1e100:
+        raise UserError(f"{place}: {key} must be a number such as 62.5, not {text[:40]!r}")
+    return number
+
+
+def _match(text: str, choices: Collection[str]) -> str | None:
+    def plain(word: str) -> str:
+        return re.sub(r"[\s_-]", "", word).lower()
+
+    if text in choices:
+        return text
+    return next((choice for choice in choices if plain(choice) == plain(text)), None)

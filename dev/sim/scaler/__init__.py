@@ -1,0 +1,1 @@
+"""A fleet in simulated time: EC2, target groups and CloudWatch, with their delays and limits."""

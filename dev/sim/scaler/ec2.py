@@ -1,0 +1,142 @@
+"""Instances that take time to start and stop, and reads that lag behind them."""
+
+import fnmatch
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from dev.sim.cloud import AwsError, Cloud, page
+
+Json = dict[str, Any]
+
+PENDING_SECONDS = 25
+STOPPING_SECONDS = 50
+VPC = "vpc-1"
+_BY_USER = "Client.UserInitiatedShutdown"
+
+
+class Change(NamedTuple):
+    at: float
+    state: str
+    launched_at: float
+    reason: str = ""
+
+
+@dataclass
+class Machine:
+    id: str
+    zone: str
+    address: str
+    tags: dict[str, str]
+    changes: list[Change] = field(default_factory=list)  # Some may lie ahead.
+    type: str = "m7g.large"
+    detailed_monitoring: bool = True
+    impaired: bool = False
+    failing_health_checks: bool = False
+    start_error: str = ""
+    stop_error: str = ""
+    falls_back: str = ""  # A start is accepted, and ends in `stopped` with this reason.
+
+    def at(self, now: float) -> Change:
+        return next(change for change in reversed(self.changes) if change.at <= now)
+
+    def start(self, now: float) -> None:
+        end = "stopped" if self.falls_back else "running"
+        self._plan(now, Change(now, "pending", now))
+        self.changes.append(Change(now + PENDING_SECONDS, end, now, self.falls_back))
+
+    def stop(self, now: float, reason: str = _BY_USER) -> None:
+        launched_at = self.at(now).launched_at
+        self._plan(now, Change(now, "stopping", launched_at, reason))
+        self.changes.append(Change(now + STOPPING_SECONDS, "stopped", launched_at, reason))
+
+    def _plan(self, now: float, change: Change) -> None:
+        self.changes = [*(one for one in self.changes if one.at <= now), change]
+
+
+class FakeEC2:
+    def __init__(self, cloud: Cloud) -> None:
+        self.machines: dict[str, Machine] = {}
+        self.read_lag = 5.0
+        self._cloud = cloud
+
+    def add(self, zone: str, tags: dict[str, str], *, running: bool, **traits: Any) -> Machine:
+        number = len(self.machines) + 1
+        # Ids are as long, and compress as badly, as real ones.
+        name = f"i-{number:04x}{number * 0x9E3779B97F4A7C15 % 16**13:013x}"
+        machine = Machine(name, zone, f"10.0.{number // 250}.{number % 250}", dict(tags), **traits)
+        long_ago = self._cloud.now - 86_400
+        state, reason = ("running", "") if running else ("stopped", _BY_USER)
+        machine.changes.append(Change(long_ago, state, long_ago, reason))
+        self.machines[name] = machine
+        return machine
+
+    def describe_instances(
+        self, Filters: Sequence[Json], MaxResults: int = 1000, NextToken: str | None = None
+    ) -> Json:
+        found = [one for one in self.machines.values() if self._matches(one, Filters)]
+        # EC2 may return fewer than were asked for.
+        shown, more = page(found, NextToken, min(MaxResults, 1000) - 1)
+        return {"Reservations": [{"Instances": [self._describe(one)]} for one in shown], **more}
+
+    def describe_instance_status(self, InstanceIds: Sequence[str]) -> Json:
+        if not 0 < len(InstanceIds) <= 100:
+            raise AwsError("InvalidParameterValue", "From 1 to 100 instance ids may be given")
+        statuses = [
+            {
+                "InstanceId": one.id,
+                "InstanceStatus": {"Status": "ok"},
+                "SystemStatus": {"Status": "impaired" if one.impaired else "ok"},
+            }
+            for one in map(self.machines.__getitem__, InstanceIds)
+            if self._seen(one).state == "running"
+        ]
+        return {"InstanceStatuses": statuses}
+
+    def start_instances(self, InstanceIds: Sequence[str]) -> None:
+        machines, now = [self.machines[key] for key in InstanceIds], self._cloud.now
+        for one in machines:
+            stopping = one.at(now).state == "stopping"
+            if code := "IncorrectInstanceState" if stopping else one.start_error:
+                raise AwsError(code, f"The instance {one.id} cannot be started")
+        for one in machines:
+            if one.at(now).state == "stopped":
+                one.start(now)
+
+    def stop_instances(self, InstanceIds: Sequence[str]) -> None:
+        machines, now = [self.machines[key] for key in InstanceIds], self._cloud.now
+        for one in machines:
+            if one.stop_error:
+                raise AwsError(one.stop_error, f"The instance {one.id} may not be stopped")
+        for one in machines:
+            if one.at(now).state in ("pending", "running"):
+                one.stop(now)
+
+    def _seen(self, machine: Machine) -> Change:
+        return machine.at(self._cloud.now - self.read_lag)
+
+    def _matches(self, machine: Machine, filters: Sequence[Json]) -> bool:
+        facts = {f"tag:{key}": value for key, value in machine.tags.items()}
+        facts["instance-state-name"] = self._seen(machine).state
+        return all(
+            one["Name"] in facts
+            and any(fnmatch.fnmatchcase(facts[one["Name"]], value) for value in one["Values"])
+            for one in filters
+        )
+
+    def _describe(self, machine: Machine) -> Json:
+        seen = self._seen(machine)
+        reason = {"StateReason": {"Code": seen.reason.split(":")[0], "Message": seen.reason}}
+        return {
+            "InstanceId": machine.id,
+            "InstanceType": machine.type,
+            "LaunchTime": datetime.fromtimestamp(int(seen.launched_at), UTC),
+            "Monitoring": {"State": "enabled" if machine.detailed_monitoring else "disabled"},
+            "Placement": {"AvailabilityZone": machine.zone},
+            "PrivateIpAddress": machine.address,
+            "State": {"Name": seen.state},
+            "Tags": [{"Key": key, "Value": value} for key, value in machine.tags.items()],
+            "VpcId": VPC,
+            **(reason if seen.reason else {}),
+        }

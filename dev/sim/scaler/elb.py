@@ -1,0 +1,118 @@
+"""Target groups, with health checks that take time and a deregistration delay."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dev.sim.cloud import ACCOUNT, REGION, AwsError, Cloud, page
+from dev.sim.scaler.ec2 import VPC, FakeEC2, Machine
+
+Json = dict[str, Any]
+
+FIRST_HEALTH_CHECK = 30
+
+
+@dataclass
+class Registration:
+    machine: Machine
+    since: float
+    gone_at: float | None = None
+
+
+@dataclass
+class TargetGroup:
+    name: str
+    tags: dict[str, str] = field(default_factory=dict)
+    delay: float = 300
+    target_type: str = "instance"
+    vpc: str = VPC
+    port: int = 80
+    targets: dict[tuple[str, int], Registration] = field(default_factory=dict)
+
+    @property
+    def arn(self) -> str:
+        return f"arn:aws:elasticloadbalancing:{REGION}:{ACCOUNT}:targetgroup/{self.name}/0a1b2c"
+
+    def attach(self, machine: Machine, port: int | None = None, since: float = 0.0) -> None:
+        target = machine.id if self.target_type == "instance" else machine.address
+        self.targets[target, port or self.port] = Registration(machine, since)
+
+    def states(self, now: float) -> dict[tuple[str, int], str]:
+        self.targets = {k: v for k, v in self.targets.items() if (v.gone_at or now + 1) > now}
+        return {target: _state(one, now) for target, one in self.targets.items()}
+
+    def members(self, now: float, *states: str) -> set[str]:
+        """The instances that are registered, or those in one of the given states."""
+        found = self.states(now).items()
+        return {self.targets[t].machine.id for t, state in found if state in states or not states}
+
+
+def _state(registration: Registration, now: float) -> str:
+    machine = registration.machine
+    if registration.gone_at:
+        return "draining"
+    if machine.at(now).state != "running":
+        return "unused"
+    if now < max(registration.since, machine.at(now).at) + FIRST_HEALTH_CHECK:
+        return "initial"
+    return "unhealthy" if machine.failing_health_checks else "healthy"
+
+
+class FakeELB:
+    def __init__(self, cloud: Cloud, ec2: FakeEC2) -> None:
+        self.groups: dict[str, TargetGroup] = {}
+        self._cloud, self._ec2 = cloud, ec2
+
+    def describe_target_groups(self, Marker: str | None = None) -> Json:
+        shown, more = page(list(self.groups.values()), Marker, 20, "NextMarker")
+        groups = [
+            {"TargetGroupArn": g.arn, "TargetType": g.target_type, "VpcId": g.vpc, "Port": g.port}
+            for g in shown
+        ]
+        return {"TargetGroups": groups, **more}
+
+    def describe_tags(self, ResourceArns: Sequence[str]) -> Json:
+        if len(ResourceArns) > 20:
+            raise AwsError("ValidationError", "At most 20 resources may be described")
+        descriptions = [
+            {
+                "ResourceArn": arn,
+                "Tags": [{"Key": k, "Value": v} for k, v in self.groups[arn].tags.items()],
+            }
+            for arn in ResourceArns
+        ]
+        return {"TagDescriptions": descriptions}
+
+    def describe_target_health(self, TargetGroupArn: str) -> Json:
+        states = self.groups[TargetGroupArn].states(self._cloud.now)
+        descriptions = [
+            {"Target": {"Id": target, "Port": port}, "TargetHealth": {"State": state}}
+            for (target, port), state in states.items()
+        ]
+        return {"TargetHealthDescriptions": descriptions}
+
+    def register_targets(self, TargetGroupArn: str, Targets: Sequence[Json]) -> None:
+        group, now = self.groups[TargetGroupArn], self._cloud.now
+        machines = [self.machine_of(target) for target in Targets]
+        for machine in machines:
+            if group.target_type == "instance" and machine.at(now).state != "running":
+                raise AwsError("InvalidTarget", f"{machine.id} is not in a running state")
+        if group.vpc != VPC and any("AvailabilityZone" not in target for target in Targets):
+            raise AwsError("ValidationError", "An address outside the VPC needs a zone")
+        for machine, target in zip(machines, Targets, strict=True):
+            present = group.targets.get((target["Id"], target.get("Port", group.port)))
+            if present is None or present.gone_at:
+                group.attach(machine, target.get("Port"), now)
+
+    def deregister_targets(self, TargetGroupArn: str, Targets: Sequence[Json]) -> None:
+        group = self.groups[TargetGroupArn]
+        for target in Targets:
+            present = group.targets.get((target["Id"], target.get("Port", group.port)))
+            if present and not present.gone_at:
+                present.gone_at = self._cloud.now + group.delay
+
+    def machine_of(self, target: Json) -> Machine:
+        machines = self._ec2.machines
+        return machines.get(target["Id"]) or next(
+            one for one in machines.values() if one.address == target["Id"]
+        )

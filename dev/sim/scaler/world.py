@@ -1,0 +1,192 @@
+"""A fleet under load, with the deployed handler ticking each minute."""
+
+import contextlib
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from importlib import resources
+from typing import Any
+
+import yaml
+
+from alarmloop.scaler.handler import handler
+from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.slots import DEFAULT_SLOT, parse_slots
+from dev.sim.cloud import ACCOUNT, REGION, Cloud, Quota
+from dev.sim.dynamodb import FakeDynamoDB
+from dev.sim.scaler.cloudwatch import FakeCloudWatch
+from dev.sim.scaler.ec2 import FakeEC2, Machine
+from dev.sim.scaler.elb import FakeELB, TargetGroup
+
+Json = dict[str, Any]
+
+MONDAY = 1_767_571_200.0  # 5 January 2026, 00:00 UTC.
+TIMEOUT = 180  # As in modules/scaler.
+FLEET_TAGS = {"alarmloop:fleet": "web"}
+ALARM_PREFIX = "alarmloop/scaler/web/"
+TOPIC = f"arn:aws:sns:{REGION}:{ACCOUNT}:ops"
+WAKE_TOPIC = f"arn:aws:sns:{REGION}:{ACCOUNT}:web-scaler-wake"
+APPLICATION_READY = 150  # After its start, an instance spends this long at 100% CPU.
+
+_TICK_OFFSET = 12  # A schedule fires somewhere within its minute.
+_ZONES = ("a", "b", "c")
+
+
+class FakeSNS:
+    def __init__(self) -> None:
+        self.published: list[Json] = []
+
+    def publish(self, **message: Any) -> None:
+        self.published.append(message)
+
+
+class World:
+    """`load` is in instances at 100% CPU. `cpu`, if it is set, is what each shows instead."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self.ec2 = cloud.add("ec2", FakeEC2(cloud))
+        self.elb = cloud.add("elbv2", FakeELB(cloud, self.ec2))
+        self.cloudwatch = cloud.add("cloudwatch", FakeCloudWatch(cloud))
+        self.dynamodb = cloud.add("dynamodb", FakeDynamoDB("kind", "id"))
+        self.sns = cloud.add("sns", FakeSNS())
+        cloud.quotas |= {
+            ("cloudwatch", "DescribeAlarms"): Quota(9, 9),
+            ("cloudwatch", "PutMetricAlarm"): Quota(3, 3),
+            ("cloudwatch", "DeleteAlarms"): Quota(3, 3),
+            ("ec2", "StartInstances"): Quota(2, 5, "RequestLimitExceeded"),
+        }
+        self.fleet: list[Machine] = []
+        self.load: float | None = None
+        self.cpu: float | None = None
+        self.cpu_of: dict[str, float | None] = {}
+        self.each_minute: list[Callable[[float], None]] = []  # Called with the minute's start.
+        self.output = ""  # What the last invocation printed.
+        self._unreported: defaultdict[str, list[float]] = defaultdict(list)
+        self.deploy()
+
+    def deploy(self, *slots_and_files: Any, **settings: Any) -> None:
+        self.cloud.deploy(module_config(*slots_and_files, **settings))
+
+    def add_fleet(self, running: int, stopped: int = 0, **traits: Any) -> list[Machine]:
+        added = [
+            self.ec2.add(_ZONES[number % 3], FLEET_TAGS, running=number < running, **traits)
+            for number in range(running + stopped)
+        ]
+        self.fleet += added
+        return added
+
+    def add_group(self, name: str = "web", *, tagged: bool = True, **traits: Any) -> TargetGroup:
+        """It begins with the fleet's running instances in it."""
+        group = TargetGroup(name, dict(FLEET_TAGS) if tagged else {}, **traits)
+        self.elb.groups[group.arn] = group
+        for machine in self.running:
+            group.attach(machine)
+        return group
+
+    @property
+    def running(self) -> list[Machine]:
+        now = self.cloud.now
+        return [one for one in self.fleet if one.at(now).state in ("pending", "running")]
+
+    @property
+    def serving(self) -> list[Machine]:
+        """Those that take traffic."""
+        now = self.cloud.now
+        own = [group for group in self.elb.groups.values() if group.tags]
+        if own:
+            healthy = own[0].members(now, "healthy")
+            return [one for one in self.running if one.id in healthy]
+        return [one for one in self.running if not _booting(one, now)]
+
+    @property
+    def managed_alarms(self) -> list[Json]:
+        alarms = self.cloudwatch.alarms
+        return [alarm for name, alarm in alarms.items() if name.startswith(f"{ALARM_PREFIX}i-")]
+
+    @property
+    def emitted(self) -> list[Json]:
+        return [json.loads(line) for line in self.output.splitlines()]
+
+    def invoke(self, event: Json | None = None) -> Json:
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            answer = handler(event or {}, self.cloud.context(TIMEOUT))
+        self.output = output.getvalue()
+        parsed: Json = json.loads(json.dumps(answer, allow_nan=False))
+        return parsed
+
+    def command(self, name: str, **arguments: Any) -> Json:
+        return self.invoke({"command": name, "by": "sam", **arguments})
+
+    def run(self, minutes: int) -> list[Json]:
+        answers = []
+        for _ in range(minutes):
+            self.pass_minute()
+            answers.append(self.invoke())
+        return answers
+
+    def pass_minute(self) -> None:
+        """Up to the moment of the next tick."""
+        minute = self.cloud.now // 60 * 60
+        self.cloud.now = max(self.cloud.now, minute + 59)
+        self._report_cpu(minute)
+        for report in self.each_minute:
+            report(minute)
+        self.cloud.now = minute + 60 + _TICK_OFFSET
+        self.cloudwatch.evaluate()
+
+    def _report_cpu(self, minute: float) -> None:
+        serving = {one.id for one in self.serving}
+        shared = self.cpu
+        if shared is None and self.load is not None:
+            shared = min(100, 100 * self.load / max(len(serving), 1))
+        for machine in self.running if shared is not None else ():
+            cpu = 100 if _booting(machine, minute) else shared if machine.id in serving else 1
+            if (cpu := self.cpu_of.get(machine.id, cpu)) is None:
+                continue
+            values = self._unreported[machine.id]
+            values.append(cpu)
+            period, lag = (60, 0) if machine.detailed_monitoring else (300, 120)
+            if (end := minute + 60) % period == 0:
+                point = (end - period, sum(values) / len(values), end + lag)
+                self.cloudwatch.publish(
+                    "AWS/EC2", "CPUUtilization", {"InstanceId": machine.id}, *point
+                )
+                values.clear()
+
+
+def module_config(
+    slots: Mapping[str, str] | None = None,
+    files: Mapping[str, Json] | None = None,
+    config: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Json:
+    """The config.json that modules/scaler would write."""
+    texts = {"00": DEFAULT_SLOT, **(slots or {})}
+    built_in = {s.id: _built_in(s.target) for s in parse_slots(texts) if s.head == "internal"}
+    return {
+        "alarm_files": {**built_in, **(files or {})},
+        "alarm_prefix": ALARM_PREFIX,
+        "fleet_tags": FLEET_TAGS,
+        "name": "web",
+        "placeholders": {"GroupName": "web", "ScaleUp_SNSTopicArn": WAKE_TOPIC},
+        "settings": {**asdict(Settings()), "slots": texts, **settings},
+        "sns_topic_arn": None,
+        "table": "web-scaler",
+        "tags": {},
+        "target_group_arns": [],
+        **(config or {}),
+    }
+
+
+def _booting(machine: Machine, now: float) -> bool:
+    return now - machine.at(now).launched_at < APPLICATION_READY
+
+
+def _built_in(name: str) -> Json:
+    text = (resources.files("alarmloop.scaler") / "builtin" / name).read_text()
+    alarm: Json = yaml.safe_load(re.sub(r"\{(\w+)\}", r"__alarmloop_\1__", text))
+    return alarm

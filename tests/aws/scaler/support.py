@@ -1,0 +1,59 @@
+from dev.sim.cloud import AwsError
+
+MEMORY_SLOT = "internal:ec2.scaleup.alarm-memory-gt-66pc.yaml,BaselineThreshold=0"
+
+
+def acted(answers, action):
+    """The instances that these ticks took this action on, in order."""
+    taken = [one for answer in answers for one in answer.get("actions", [])]
+    return [key for one in taken if one["action"] == action for key in one["instances"]]
+
+
+def ids(machines):
+    return {machine.id for machine in machines}
+
+
+def fail(world, operation, code="Throttling"):
+    """Every such call fails until the returned function is called."""
+
+    def hook(call):
+        if call.operation == operation:
+            raise AwsError(code)
+
+    world.cloud.before.append(hook)
+    return lambda: world.cloud.before.remove(hook)
+
+
+def row(world, machine):
+    return next(one for one in world.command("status")["instances"] if one["id"] == machine.id)
+
+
+def history(world, action):
+    return [one for one in world.command("history")["entries"] if one["action"] == action]
+
+
+def external_alarm(world, name, value=None, **fields):
+    """An alarm of the user's, whose metric shows `value()` each minute."""
+    alarm = {
+        "AlarmName": name,
+        "Namespace": "App",
+        "MetricName": name,
+        "Statistic": "Average",
+        "Period": 60,
+        "EvaluationPeriods": 2,
+        "ComparisonOperator": "GreaterThanThreshold",
+        "Threshold": 100.0,
+    }
+    world.cloudwatch.put_metric_alarm(**alarm | fields)
+    if value:
+        publish = world.cloudwatch.publish
+        world.each_minute.append(lambda minute: publish("App", name, {}, minute, value()))
+
+
+def report_per_instance(world, value, namespace="CWAgent", name="mem_used_percent", **dimensions):
+    def report(minute):
+        for machine in world.running:
+            where = {"InstanceId": machine.id, **dimensions}
+            world.cloudwatch.publish(namespace, name, where, minute, value)
+
+    world.each_minute.append(report)

@@ -1,0 +1,121 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from alarmloop.scaler.settings import Settings
+from dev.sim.scaler.world import MONDAY
+from tests.unit.scaler.metastrings import ACCEPTED, REFUSED
+
+FIFO = "arn:aws:sns:us-east-1:123456789012:ops.fifo"
+SCHEDULE = {"min_instances": 5, "time_zone": "UTC"}
+
+# A label is what the refusal must say.
+BAD_SETTINGS = {
+    "not below min_instances (5)": {"min_instances": 5, "max_instances": 3},
+    "min_instances must be a whole number": {"min_instances": -1},
+    "fleet_tags must hold at least one": {"fleet_tags": {}},
+    "fleet_tags must give each tag an exact value": {"fleet_tags": {"fleet": "*"}},
+    'warmup is "ten"': {"warmup": "ten"},
+    "scale_in_threshold must be from 0 to below 1": {"scale_in_threshold": 66},
+    "max_step_out must be": {"max_step_out": 0},
+    "max_step_in must be": {"max_step_in": 1.5},
+    "target_group_arns must hold": {"target_group_arns": ["web"]},
+    "ebs_kms_key_arns must hold": {"ebs_kms_key_arns": ["alias/ebs"]},
+    "sns_topic_arn must be": {"sns_topic_arn": "ops"},
+    "health_topic_arn must be": {"sns_topic_arn": FIFO},
+    "from 0 to max_instances": {"max_instances": 4, "scheduled_minimums": [SCHEDULE]},
+    "scheduled_minimums[0]: the time_zone": {"scheduled_minimums": [SCHEDULE | {"time_zone": "X"}]},
+    "A key of alarm_slots": {"alarm_slots": {"first": "alarmname:q"}},
+    "gives one slot twice": {"alarm_slots": {"1": "alarmname:q", "01": "alarmname:r"}},
+    "slot 03 is": {"alarm_slots": {"3": "alarmname:q,Divider=0"}},
+    "the limit is 10": {"alarm_slots": {str(n): "alarmname:q" for n in range(11)}},
+    "too long together": {"alarm_slots": {str(n): "alarmname:" + "q" * 250 for n in range(9)}},
+}
+BAD_SOURCES = REFUSED | {
+    "internal:cpu.yaml": "There are: ec2.scaleup.alarm-cpu-gt-25pc.yaml",
+    "file:nowhere.yaml": "there is no file nowhere.yaml",
+    "file:utf16.yaml": "must be saved as UTF-8",
+    "s3://bucket": "s3://BUCKET/KEY",
+    "alarmname:arn:aws:cloudwatch:us-east-1:123456789012:alarm:q": "not its ARN",
+}
+
+
+def slot_cases(texts):
+    return {text: {"id": "01", "text": text, "placeholders": {"Team": "shop"}} for text in texts}
+
+
+@pytest.fixture(scope="module")
+def refused_settings(planner):
+    return planner.refusals("scaler", BAD_SETTINGS)
+
+
+@pytest.fixture(scope="module")
+def refused_slots(planner):
+    files = {"utf16.yaml": "Threshold: 1".encode("utf-16")}
+    return planner.refusals("internal/slot", slot_cases(BAD_SOURCES), files=files)
+
+
+@pytest.mark.parametrize("message", BAD_SETTINGS)
+def test_a_bad_setting_fails_the_plan(refused_settings, message):
+    assert message in refused_settings[message]
+
+
+@pytest.mark.parametrize(("text", "message"), BAD_SOURCES.items())
+def test_a_bad_slot_fails_the_plan_by_name(refused_slots, text, message):
+    assert "alarm_slots: slot 01" in refused_slots[text]
+    assert message in refused_slots[text]
+
+
+def test_terraform_finds_the_source_that_python_does(planner):
+    files = [
+        "file:{Team}.yaml",
+        "file://./shop.yaml",
+        "internal:ec2.scaleup.alarm-cpu-gt-90pc.yaml",
+    ]
+    found = planner.values(
+        "internal/slot",
+        slot_cases([*ACCEPTED, *files]),
+        "{ target = local.target, content = local.content }",
+        files={"shop.yaml": "Threshold: 90"},
+    )
+
+    for text, expected in ACCEPTED.items():
+        assert found[text]["target"] == expected["target"]
+    assert all("Threshold: 90" in found[text]["content"] for text in files)
+
+
+def test_the_function_reads_the_settings_that_terraform_writes(planner):
+    tuned = {
+        "alarm_slots": {"0": "ignore:", "cloudwatch.alarm12.configuration_url": r"alarmname:a\,b"},
+        "scheduled_minimums": [SCHEDULE | {"days": ["Mon"], "start": "8:00", "end": "9:00"}],
+        "warmup": "1m30s",
+        "max_step_in": 2,
+    }
+    expression = "{ settings = local.settings, pattern = local.wake_pattern }"
+    found = planner.values("scaler", {"default": {}, "tuned": tuned}, expression)
+    default, settings = (Settings.from_config(one["settings"]) for one in found.values())
+
+    assert default == Settings()
+    assert replace(settings, slots=(), schedules=()) == Settings((), warmup=90, max_step_in=2)
+    assert [(slot.id, slot.target) for slot in settings.slots] == [("12", "a,b")]
+    assert [settings.minimum_at(MONDAY + hour * 3600) for hour in (7, 8, 9)] == [2, 5, 2]
+    assert "a,b" in json.loads(found["tuned"]["pattern"])["detail"]["alarmName"]
+
+
+def test_a_slot_may_name_what_the_same_apply_creates(planner):
+    slots = {
+        "01": "s3://${terraform_data.new.id}/a.yaml",
+        "02": "alarmname:${terraform_data.new.id}",
+    }
+    files = {
+        "new.tf": 'resource "terraform_data" "new" {}',
+        # Fails unless each slot's kind is known at plan.
+        "kinds.tf": """resource "terraform_data" "kinds" {
+          for_each = toset(jsondecode(module.case_0.probe))
+        }""",
+    }
+    expression = "[for slot in local.slots : slot.head]"
+    found = planner.values("scaler", {"new": {"alarm_slots": slots}}, expression, files=files)
+
+    assert found["new"] == ["internal", "s3", "alarmname"]
