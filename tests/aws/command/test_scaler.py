@@ -1,0 +1,41 @@
+import pytest
+
+
+def test_status_shows_the_score_each_slot_and_each_instance(run, scaler):
+    scaler.cpu = 60
+    scaler.run(5)
+    out = run("scaler", "status").out
+    assert "0.80 (out at 1.00, in below 0.66)" in out
+    assert "2 of 2" in out
+    assert all(machine.id in out for machine in scaler.fleet)
+
+
+def test_status_names_a_slot_without_data_and_ticks_that_stopped(run, scaler):
+    scaler.run(1)
+    scaler.cloud.sleep(600)
+    warnings = run("scaler", "status").err
+    assert "slot 00: no data" in warnings
+    assert "ticks have stopped" in warnings
+
+
+def test_a_saved_fleet_scores_the_same_offline(run, scaler, tmp_path):
+    scaler.cpu = 60
+    scaler.run(5)
+    live = run("scaler", "status", "--json", "--save", tmp_path / "fleet.json").json
+    offline = run("scaler", "score", tmp_path / "fleet.json", "--json").json
+    assert offline["score"] == pytest.approx(live["formula_score"])
+
+
+def test_a_pin_and_what_it_caused_are_in_the_history_oldest_first(run, scaler):
+    assert "Nothing was done" in run("scaler", "history").out
+    assert "Pinned at 4 until" in run("scaler", "pin", 4, "--for", "2h", "--note", "launch").out
+    scaler.run(1)
+    assert "pin has ended" in run("scaler", "resume").out
+    entries = run("scaler", "history", "--json").json["entries"]
+    assert [entry["action"] for entry in entries] == ["pin", "start", "resume"]
+    assert "launch" in run("scaler", "history").out
+
+
+def test_a_pause_shows_in_the_status(run, scaler):
+    run("scaler", "pause", "--for", "30m")
+    assert "Paused until" in run("scaler", "status").out
