@@ -15,7 +15,7 @@ locals {
     region            = local.region
     account           = local.account
     members           = local.members
-    ack_link          = null
+    ack_link          = local.ack_link
     ledger_table      = aws_dynamodb_table.this["ledger"].name
     history_table     = aws_dynamodb_table.this["history"].name
     queue_url         = aws_sqs_queue.wakeups.url

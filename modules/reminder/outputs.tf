@@ -63,3 +63,13 @@ output "hub" {
     }
   ])
 }
+
+output "ack_page_url" {
+  description = "The acknowledge page, or `null` without `ack_link`. It shows nothing without a message's link."
+  value       = one(module.ack_page[*].url)
+}
+
+output "ack_page_role_policy_json" {
+  description = "What the acknowledge page's role must allow. Attach it to `ack_link.existing_role`."
+  value       = one(module.ack_page[*].role_policy_json)
+}

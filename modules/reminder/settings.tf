@@ -124,14 +124,14 @@ locals {
           policy   = local.policies["rules[${index}]."]
         }
       ]
-      topics = local.topics
+      topics              = local.topics
+      messages_per_minute = var.limits.messages_per_minute
     }
-    messages_per_minute = var.limits.messages_per_minute
-    pickups_per_minute  = var.limits.pickups_per_minute
-    history_retention   = local.seconds["history_retention"]
-    region_names        = var.region_names
-    health_topic        = var.health_alarms ? local.health_topic : null
-    count_sends         = var.dashboard
+    pickups_per_minute = var.limits.pickups_per_minute
+    history_retention  = local.seconds["history_retention"]
+    region_names       = var.region_names
+    health_topic       = var.health_alarms ? local.health_topic : null
+    count_sends        = var.dashboard
   }
 
   # EventBridge cannot see tags and takes a pattern of 2,048 characters. Where it cannot select,

@@ -218,10 +218,14 @@ variable "health_topic_arn" {
 }
 
 variable "ack_link" {
-  description = "Put a link to an acknowledge page in messages. This opens a public URL. Each link lasts `valid_for`, or until its episode ends."
-  type        = object({ enabled = optional(bool, false), valid_for = optional(string, "7d") })
-  default     = {}
-  nullable    = false
+  description = "Put a link to an acknowledge page in messages. This opens a public URL. Each link lasts `valid_for`, or until its episode ends. With `iam.existing_role`, the page needs an `existing_role` of its own."
+  type = object({
+    enabled       = optional(bool, false)
+    valid_for     = optional(string, "7d")
+    existing_role = optional(object({ arn = string }))
+  })
+  default  = {}
+  nullable = false
 }
 
 variable "history_retention" {

@@ -70,6 +70,8 @@ REFUSED = {
     "settings": (
         {
             "engine": "sfn",
+            "ack_link": {"enabled": True},
+            "iam": {"existing_role": {"arn": ROLE}},
             "max_retries": 0,
             "message_format": "slack",
             "alarm_names": ["prod-*"],
@@ -89,6 +91,7 @@ REFUSED = {
         },
         [
             'engine is "sfn"',
+            "ack_link.existing_role is needed",
             "max_retries is 0",
             'message_format is "slack"',
             "alarm_names holds a name that ends in *",

@@ -43,13 +43,13 @@ class Alarm:
 class FakeCloudWatch:
     """Also stands in for the tagging API and for STS."""
 
-    def __init__(self, cloud: Cloud, deliver: Callable[[str], None]) -> None:
+    def __init__(self, cloud: Cloud, deliver: Callable[[str], object]) -> None:
         self.alarms: dict[Where, dict[str, Alarm]] = defaultdict(dict)
         self.mute_rules: dict[str, list[str]] = {}
         self.trusting_accounts: set[str] = set()
         self.skew = 0.3  # How far a record's timestamp is from that of its event.
         self._cloud = cloud
-        self._deliver = deliver
+        self.deliver = deliver
 
     def create(
         self, name: str, where: Where = HOME, tags: Json | None = None, definition: Json = CPU
@@ -97,7 +97,7 @@ class FakeCloudWatch:
         }
         text = json.dumps(event, ensure_ascii=False)
         if not lost:
-            self._deliver(text)
+            self.deliver(text)
         return text
 
     def describe_alarms(

@@ -131,12 +131,12 @@ class Mapping:
         self.batches = 0
         self._free_at = [0.0] * 10
         self._poll_at = math.inf
-        self._cloud, self._queue, self._invoke = cloud, queue, invoke
+        self._cloud, self._queue, self.invoke = cloud, queue, invoke
         queue.on_change = self._schedule
 
     def handle(self, records: list[Json]) -> None:
         self.batches += 1
-        if (response := self._invoke({"Records": records})) is not None:
+        if (response := self.invoke({"Records": records})) is not None:
             kept = {failure["itemIdentifier"] for failure in response["batchItemFailures"]}
             ids = {record["messageId"] for record in records}
             assert kept <= ids, "an unknown identifier would fail the whole batch"

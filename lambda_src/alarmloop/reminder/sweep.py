@@ -65,7 +65,7 @@ def run(settings: Settings, context: Context) -> None:
         survey.firing.pop(episode.arn, None)
         firing += episode.firing
         failing += health.is_failing(episode, now) or _overdue(episode, now) > _STUCK_AFTER
-        deferred |= any(stream.deferred for stream in episode.streams)
+        deferred |= any(stream.held_by_cap for stream in episode.streams)
 
     missed, backlog = _unknown_to_ledger(settings, survey, last)
     wanted += [*missed, *_paced(backlog, settings.pickups_per_minute)]

@@ -2,13 +2,15 @@
 
 import math
 from dataclasses import asdict
+from typing import Any
 
 from alarmloop.reminder.core import chores, links, sends
 from alarmloop.reminder.core.alarm import name_of, place_of
 from alarmloop.reminder.core.decide import Decision
 from alarmloop.reminder.core.episode import Episode, Summary
 from alarmloop.reminder.core.policy import Policy
-from alarmloop.runtime import Json
+
+Json = dict[str, Any]
 
 
 def alarm(arn: str) -> Json:
@@ -42,7 +44,7 @@ def episode_status(episode: Episode, decision: Decision, now: float) -> Json:
 def _destination(turn: sends.Turn, episode: Episode, decision: Decision, now: float) -> Json:
     next_at = max(turn.ready_at, now) if episode.firing or turn.stream.owed else math.inf
     if pause := decision.pause:
-        next_at = max(next_at, pause.until if pause.certain else math.inf)
+        next_at = max(next_at, math.inf if pause.in_cloudwatch else pause.until)
     return {
         "topic": turn.destination.topic,
         "format": turn.destination.format,
@@ -50,7 +52,7 @@ def _destination(turn: sends.Turn, episode: Episode, decision: Decision, now: fl
         "limit": turn.limit,
         "last_sent_at": turn.stream.last_sent_at,
         "next_at": None if math.isinf(next_at) else next_at,
-        "deferred": turn.stream.deferred,
+        "deferred": bool(turn.stream.held_by_cap),
         "error": turn.stream.error,
         "failing_since": turn.stream.failing_since,
     }

@@ -133,18 +133,18 @@ class Worker:
 
     def _within_cap(self, steps: list[tuple[Visit, Decision]]) -> list[tuple[Visit, Decision]]:
         has_waited = [
-            bool((stream := decision.episode.stream(send.destination.topic)) and stream.deferred)
+            bool((stream := decision.episode.stream(send.destination.topic)) and stream.held_by_cap)
             for _, decision in steps
             if decision.episode
             for send in decision.sends
         ]
         permits = iter(throttle.permit(self._settings, has_waited))
-        capped = []
+        cap, capped = self._settings.rulebook.messages_per_minute, []
         for visit, decision in steps:
             episode, allowed = decision.episode, []
             for send in decision.sends:
-                if (until := next(permits)) and episode:
-                    episode = sends.deferred(episode, send, until)
+                if (until := next(permits)) and episode and cap:
+                    episode = sends.deferred(episode, send, until, cap)
                 else:
                     allowed.append(send)
             capped.append((visit, replace(decision, episode=episode, sends=tuple(allowed))))

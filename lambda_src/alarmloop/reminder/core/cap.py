@@ -14,11 +14,11 @@ class Grant:
 
 @dataclass(frozen=True, slots=True)
 class Budget:
+    cap: int = 0
     grants: tuple[Grant, ...] = ()  # Those of the last minute.
     # The back of the line: the last minute that has been promised, and to how many.
     line_at: float = 0
     line_count: int = 0
-    digest_at: float = 0
 
 
 def ration(
@@ -28,7 +28,7 @@ def ration(
     grants = tuple(grant for grant in budget.grants if grant.at > now - MINUTE)
     freed_at = (grant.at + MINUTE for grant in grants for _ in range(grant.count))
     room = cap - sum(grant.count for grant in grants)
-    line_at, line_count, granted = budget.line_at, budget.line_count, 0
+    line_at, line_count, granted = budget.line_at if cap == budget.cap else 0, budget.line_count, 0
 
     times = [now] * len(has_waited)
     for index in sorted(range(len(times)), key=lambda index: not has_waited[index]):
@@ -43,4 +43,4 @@ def ration(
             line_count += 1
 
     grants += (Grant(now, granted),) if granted else ()
-    return Budget(grants, line_at, line_count, budget.digest_at), times
+    return Budget(cap, grants, line_at, line_count), times

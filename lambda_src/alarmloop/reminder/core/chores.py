@@ -7,6 +7,7 @@ from enum import StrEnum
 from alarmloop.durations import MINUTE
 from alarmloop.reminder.core.alarm import name_of, place_of
 from alarmloop.reminder.core.episode import Episode, Task
+from alarmloop.reminder.core.pauses import Pause
 from alarmloop.reminder.core.policy import Policy, Runbook
 
 MAX_ATTEMPTS = 8  # With a doubling wait, about two hours.
@@ -20,20 +21,22 @@ class Chore(StrEnum):
     TIDY = "file the history and resolve OpsItems"
 
 
-def agenda(episode: Episode, policy: Policy, *, actionable: bool) -> dict[Chore, float]:
-    """When each is due. `actionable` means that the alarm is firing and not paused."""
+def agenda(episode: Episode, policy: Policy, pause: Pause | None) -> dict[Chore, float]:
+    """When each is due. An acknowledged alarm is still tracked, but left to whoever took it."""
     times: dict[Chore, float] = {}
     if episode.unfiled or episode.unresolved:
         times[Chore.TIDY] = (episode.tidying or Task()).not_before
 
     item, run = episode.ops_item or Task(), episode.runbook or Task()
-    if actionable and policy.ops_item and not item.finished:
-        opens_at = (episode.audible_at or episode.started_at) + policy.ops_item.after
-        times[Chore.OPEN_OPS_ITEM] = max(opens_at, item.not_before)
+    tracked = episode.firing and not (pause and pause.in_cloudwatch)
+    if tracked and policy.ops_item and not item.finished:
+        times[Chore.OPEN_OPS_ITEM] = max(
+            episode.started_at + policy.ops_item.after, item.not_before
+        )
     if policy.runbook and not run.finished and not episode.ended:
         if run.id:
             times[Chore.FOLLOW_RUNBOOK] = run.not_before
-        elif actionable and episode.sent >= policy.runbook.after_notifications:
+        elif episode.firing and not pause and episode.sent >= policy.runbook.after_notifications:
             times[Chore.START_RUNBOOK] = run.not_before
     return times
 

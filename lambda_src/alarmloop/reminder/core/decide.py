@@ -63,9 +63,14 @@ def decide(
     if episode and episode.firing and verdict.watched is False:
         episode = lifecycle.leave(episode, Transition(State.UNWATCHED, now, verdict.reason))
     if episode is None:
-        idle = "it is not in ALARM" if verdict.watched else f"not watched: {verdict.reason}"
-        return Decision(None, policy, idle)
+        return Decision(None, policy, _why_idle(seen, verdict))
     return _plan(_refresh(episode, seen, tags, policy), seen, policy, book, now)
+
+
+def _why_idle(seen: Observation, verdict: Verdict) -> str:
+    if not verdict.watched:
+        return f"not watched: {verdict.reason}"
+    return "it is not in ALARM" if seen.current else "it has no episode, and could not be read"
 
 
 def _waits_for_tags(
@@ -140,11 +145,11 @@ def _drop_moot(
         owed = stream.owed and not (pause or hopeless or unwanted)
         awaits_ok = stream.awaits_ok and stream.topic in reachable and not hopeless
         reminding = episode.firing and not pause and not unwanted
-        deferred = stream.deferred and (owed or reminding or (awaits_ok and episode.cleared))
-        if (owed, awaits_ok, deferred) != (stream.owed, stream.awaits_ok, stream.deferred):
-            episode = episode.with_stream(
-                replace(stream, owed=owed, awaits_ok=awaits_ok, deferred=deferred)
-            )
+        kept = replace(stream, owed=owed, awaits_ok=awaits_ok)
+        in_line = owed or reminding or (awaits_ok and episode.cleared)
+        if stream.held_by_cap and not (in_line and stream.held_by_cap == book.messages_per_minute):
+            kept = replace(kept, held_by_cap=0, not_before=0)
+        episode = episode.with_stream(kept)
     return episode
 
 
@@ -216,8 +221,7 @@ def _notice(stream: Stream) -> Send:
 def _add_chores(decision: Decision, seen: Observation, now: float) -> Decision:
     episode = decision.episode
     assert episode
-    actionable = episode.firing and not decision.pause
-    agenda = chores.agenda(episode, decision.policy, actionable=actionable)
+    agenda = chores.agenda(episode, decision.policy, decision.pause)
     if not _confirmed(seen):
         # A message may go out unconfirmed, but nothing is opened or run on a guess.
         for chore in agenda.keys() & {Chore.OPEN_OPS_ITEM, Chore.START_RUNBOOK}:
@@ -241,7 +245,7 @@ def _why_waiting(streams: list[Stream]) -> str | None:
     for stream in streams:
         if stream.error:
             return f"sending to {stream.topic} failed and will be tried again: {stream.error}"
-    return "held back by the cap on messages" if any(one.deferred for one in streams) else None
+    return "held back by the cap on messages" if any(one.held_by_cap for one in streams) else None
 
 
 def _finite(moment: float) -> float | None:

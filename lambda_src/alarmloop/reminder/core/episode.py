@@ -41,7 +41,7 @@ class Stream:
     awaits_ok: bool = False
     in_flight: bool = False  # Claimed but not recorded: seen later, it means a crash.
     not_before: float = 0
-    deferred: bool = False  # By the cap, as opposed to a failure.
+    held_by_cap: int = 0  # The cap that put it off, if one did. Another cap lets it ask again.
     failing_since: float | None = None
     error: str | None = None
 

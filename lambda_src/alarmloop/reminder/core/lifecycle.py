@@ -109,13 +109,13 @@ def _inherit(episode: Episode, previous: Episode) -> Episode:
             old.topic,
             old.format,
             awaits_ok=old.awaits_ok,
-            deferred=old.deferred,
-            not_before=old.not_before if old.deferred else 0,
+            held_by_cap=old.held_by_cap,
+            not_before=old.not_before if old.held_by_cap else 0,
             failing_since=old.failing_since,
             error=old.error,
         )
         for old in previous.streams
-        if old.awaits_ok or old.deferred or old.owed
+        if old.awaits_ok or old.held_by_cap or old.owed
     )
     return replace(
         episode,
@@ -125,7 +125,6 @@ def _inherit(episode: Episode, previous: Episode) -> Episode:
         unresolved=previous.unresolved,
         unfiled=previous.unfiled,
         tidying=previous.tidying,
-        timer=previous.timer,
     )
 
 

@@ -15,7 +15,7 @@ _SHORTEST_RECHECK = 30
 class Pause:
     reason: str
     until: float  # When to look again; infinite for an acknowledgement.
-    certain: bool = True  # False where only CloudWatch knows when it will lift.
+    in_cloudwatch: bool = False  # Then only CloudWatch knows when it will lift.
 
 
 def find_pause(episode: Episode, seen: Observation, policy: Policy, now: float) -> Pause | None:
@@ -29,7 +29,7 @@ def find_pause(episode: Episode, seen: Observation, policy: Policy, now: float) 
     if reason := _silenced_in_cloudwatch(episode, seen):
         # Often at first, when a composite's wait period is about to end. Later the sweep notices.
         recheck = min(policy.interval, max(_SHORTEST_RECHECK, episode.age(now) / 10))
-        return Pause(reason, now + recheck, certain=False)
+        return Pause(reason, now + recheck, in_cloudwatch=True)
     return None
 
 
@@ -37,7 +37,8 @@ def _silenced_in_cloudwatch(episode: Episode, seen: Observation) -> str | None:
     snapshot = seen.current
     if snapshot and not snapshot.actions_enabled:
         return "its actions are disabled"
-    if not snapshot or snapshot.transition.state is not State.ALARM:
+    unread = not snapshot or snapshot.transition.state is not State.ALARM
+    if unread and any(stream.owed for stream in episode.streams):
         snapshot = next((one for one in seen.events if one.transition == episode.entry), None)
     if snapshot and snapshot.suppressed_by:
         return f"its actions are suppressed ({snapshot.suppressed_by})"

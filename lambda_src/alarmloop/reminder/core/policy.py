@@ -114,6 +114,7 @@ class Rulebook:
     default: Policy
     rules: tuple[Rule, ...]
     topics: tuple[Destination, ...]  # Every topic that the role may publish to.
+    messages_per_minute: int | None
 
     def policy(self, name: str, tags: Mapping[str, str] | None) -> Policy:
         rules = (rule.policy for rule in self.rules if rule.selector.matches(name, tags))

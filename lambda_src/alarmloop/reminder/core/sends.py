@@ -114,12 +114,12 @@ def failed(episode: Episode, send: Send, error: str, now: float) -> Episode:
     since = stream.failing_since or now
     wait = RETRY if now - since < 10 * MINUTE else MINUTE if now - since < HOUR else 5 * MINUTE
     return episode.with_stream(
-        replace(stream, not_before=now + wait, deferred=False, failing_since=since, error=error)
+        replace(stream, not_before=now + wait, held_by_cap=0, failing_since=since, error=error)
     )
 
 
-def deferred(episode: Episode, send: Send, until: float) -> Episode:
-    return episode.with_stream(replace(_stream(episode, send), not_before=until, deferred=True))
+def deferred(episode: Episode, send: Send, until: float, cap: int) -> Episode:
+    return episode.with_stream(replace(_stream(episode, send), not_before=until, held_by_cap=cap))
 
 
 def _stream(episode: Episode, send: Send) -> Stream:

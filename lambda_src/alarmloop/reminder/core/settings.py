@@ -28,7 +28,6 @@ class Settings:
     engine: str
     rulebook: Rulebook
     members: tuple[Member, ...]
-    messages_per_minute: int | None
     pickups_per_minute: int
     history_retention: int
     region_names: dict[str, str]

@@ -9,6 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from botocore.exceptions import BotoCoreError
+
 from alarmloop import aws, clock
 from alarmloop.reminder.core import lifecycle
 from alarmloop.reminder.core.alarm import (
@@ -54,12 +56,19 @@ class Reader:
     ) -> dict[str, Observation]:
         """Never raises: what cannot be read is unknown. `known` saves reading the states again."""
         errors: dict[str, str] = {}
+        unreachable = ""
 
         def attempt(what: str, read: Callable[[], dict[str, Found]]) -> dict[str, Found]:
+            nonlocal unreachable
+            if unreachable:  # A first notification must not sit through three timeouts.
+                errors[what] = unreachable
+                return {}
             try:
                 return read()
             except READ_ERRORS as error:
                 errors[what] = aws.describe_error(error)
+                if what == "state" and isinstance(error, BotoCoreError):
+                    unreachable = errors[what]
                 return {}
 
         read_at = clock.now()

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections import Counter
+from collections import defaultdict
 from functools import cache
 from typing import Any
 
@@ -12,8 +12,8 @@ from alarmloop import aws, clock
 from alarmloop.reminder.core.alarm import place_of
 from alarmloop.reminder.messages.letter import Message
 
-# A topic may waste this many seconds of a batch before the rest of its messages are put off.
-_PATIENCE = 8
+# A failing topic may waste this many seconds of a batch before its other messages are put off.
+_PATIENCE = 4
 _OLD_SPELLING = ("Frankfurt", "Ireland", "London", "Paris", "Stockholm")
 
 
@@ -21,14 +21,14 @@ class Publisher:
     """Make one for each batch."""
 
     def __init__(self) -> None:
-        self._wasted: Counter[str] = Counter()
+        self._wasted: dict[str, float] = defaultdict(float)
         self._errors: dict[str, str] = {}
 
     def publish(
         self, topic: str, message: Message, group: str = "alarmloop", unique: str | None = None
     ) -> str | None:
         """Returns the error, if it failed."""
-        if self._wasted[topic] >= _PATIENCE * 1000:
+        if self._wasted[topic] >= _PATIENCE:
             return self._errors[topic]
         request: dict[str, Any] = {"TopicArn": topic, "Subject": message.subject, **_body(message)}
         if topic.endswith(".fifo"):
@@ -36,10 +36,10 @@ class Publisher:
             request["MessageDeduplicationId"] = unique or secrets.token_hex(16)
         started = clock.now()
         try:
-            # One attempt: the ledger's retry keeps the send's number, and the SDK's would not show.
+            # One attempt, since the rest of the batch is waiting. The timer tries again.
             aws.client("sns", place_of(topic).region, attempts=1).publish(**request)
         except aws.AWS_ERRORS as error:
-            self._wasted[topic] += round((clock.now() - started) * 1000)
+            self._wasted[topic] += clock.now() - started
             self._errors[topic] = aws.describe_error(error)
             return self._errors[topic]
         return None

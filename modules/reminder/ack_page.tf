@@ -1,0 +1,15 @@
+locals {
+  ack_link = one([for page in module.ack_page : { base_url = page.url, valid_for = local.seconds["ack_link.valid_for"] }])
+}
+
+module "ack_page" {
+  source = "../internal/ack_page"
+  count  = var.ack_link.enabled ? 1 : 0
+
+  name        = var.name
+  ledger      = { name = aws_dynamodb_table.this["ledger"].name, arn = aws_dynamodb_table.this["ledger"].arn }
+  function    = var.function
+  iam         = merge(var.iam, { existing_role = var.ack_link.existing_role })
+  kms_key_arn = var.kms_key_arn
+  tags        = var.tags
+}
