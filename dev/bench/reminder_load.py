@@ -1,0 +1,84 @@
+"""10,000 alarms fire within a minute: both engines, beside one DescribeAlarms call a message."""
+
+import json
+from typing import Any
+
+from alarmloop import aws
+from dev.bench.report import Figure, report
+from dev.sim.reminder import config
+from dev.sim.reminder.stack import ENGINES
+from dev.sim.reminder.storm import INTERVAL, QUOTAS, START, Outcome, storm
+
+ALARMS = 10_000
+ROUNDS = 3
+END = START + ROUNDS * INTERVAL
+
+
+def plain_design(counts: dict[str, int], event: dict[str, Any]) -> dict[str, Any]:
+    """Reads the alarm, publishes, and hides the message for an interval, one message at a time."""
+    for record in event["Records"]:
+        name, wait = json.loads(record["body"])["detail"]["alarmName"], 30
+        try:
+            aws.client("cloudwatch").describe_alarms(AlarmNames=[name])
+            counts[name] = counts.get(name, 0) + 1
+            labels = {"alarm_name": name, "number": str(counts[name])}
+            aws.client("sns").publish(
+                TopicArn=config.MAIN,
+                Subject=name,
+                Message=record["body"],
+                MessageAttributes={
+                    key: {"DataType": "String", "StringValue": text} for key, text in labels.items()
+                },
+            )
+            wait = INTERVAL
+        except aws.AWS_ERRORS:
+            pass
+        entry = {"Id": "0", "ReceiptHandle": record["receiptHandle"], "VisibilityTimeout": wait}
+        aws.client("sqs").change_message_visibility_batch(
+            QueueUrl=config.QUEUE_URL, Entries=[entry]
+        )
+    return {"batchItemFailures": [{"itemIdentifier": one["messageId"]} for one in event["Records"]]}
+
+
+def baseline() -> tuple[Outcome, float]:
+    """Also its calls for each message. Throttled ones are left out, which is to its advantage."""
+    with storm(ALARMS) as run:
+        counts: dict[str, int] = {}
+        run.stack.mapping.invoke = lambda event: plain_design(counts, event)
+        run.stack.cloudwatch.deliver = run.stack.queue.put
+        run.stack.cloud.run_until(END)
+        outcome = run.outcome(ROUNDS)
+        return outcome, (run.calls["DescribeAlarms"].total() - run.throttled) / outcome.sends
+
+
+def measure(engine: str, baseline_calls: float) -> list[Figure]:
+    with storm(ALARMS) as run:
+        run.stack.apply(engine=engine, interval=f"{INTERVAL}s", limit=ROUNDS)
+        run.stack.cloud.run_until(END)
+        outcome = run.outcome(ROUNDS)
+        share = run.busiest_interval("DescribeAlarms") / (QUOTAS["DescribeAlarms"] * INTERVAL)
+        fewer = baseline_calls / (run.calls["DescribeAlarms"].total() / outcome.sends)
+        late, slowest = outcome.p99_lateness, max(run.stack.durations)
+    wrong = outcome.lost + outcome.doubled
+    return [
+        Figure(f"{engine}: lost, doubled", f"{outcome.lost}, {outcome.doubled}", "0, 0", not wrong),
+        Figure(f"{engine}: p99 lateness", f"{late:.0f} s", "under 60 s", late < 60),
+        Figure(f"{engine}: DescribeAlarms quota used", f"{share:.0%}", "a third", share <= 1 / 3),
+        Figure(f"{engine}: fewer of those calls", f"{fewer:.0f} times", "10 times", fewer >= 10),
+        Figure(f"{engine}: longest invocation, simulated", f"{slowest:.0f} s of 120"),
+    ]
+
+
+def main() -> None:
+    plain, calls = baseline()
+    figures = [
+        Figure("plain design: sent in 15 minutes", f"{plain.sends:,} of {ALARMS * ROUNDS:,}"),
+        Figure("plain design: p99 lateness of those", f"{plain.p99_lateness:.0f} s"),
+    ]
+    for engine in ENGINES:
+        figures += measure(engine, calls)
+    report(f"Reminder: {ALARMS:,} alarms in a minute, {ROUNDS} notifications each", figures)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,210 @@
+"""Rules, tags, back-off, the cap, and what happens when something cannot be read."""
+
+from collections import Counter
+
+import pytest
+from botocore.exceptions import ReadTimeoutError
+
+from alarmloop.reminder.services import alarms
+from dev.sim.cloud import AwsError
+from dev.sim.reminder.config import MAIN, destination, selector, topic
+from tests.aws.reminder.alarm_kinds import KINDS
+from tests.aws.reminder.world import PAGER, SWEEP, moment
+
+DB = {"team": "db"}
+
+
+@pytest.mark.parametrize("count", [1, 40])
+def test_selection_by_tag_one_by_one_and_in_bulk(world, count):
+    world.apply(include=selector(tags=DB))
+    for number in range(count):
+        world.cloudwatch.create(f"db-{number}", tags=DB)
+        world.fire(name=f"db-{number}")
+        world.fire(name=f"web-{number}")
+    world.until("13:00")
+    names = Counter(one.attributes["alarm_name"] for one in world.sends())
+    assert names == {f"db-{number}": 3 for number in range(count)}
+
+
+@pytest.mark.parametrize(("recovers", "sends"), [("12:02", []), ("12:08", ["12:05"])])
+def test_unreadable_tags_are_awaited_for_five_minutes_and_then_notify(world, recovers, sends):
+    world.apply(include=selector(tags=DB))
+    world.fail("ListTagsForResource", "12:00", recovers)
+    world.fire()
+    world.expect(*sends)
+
+
+def test_a_tag_changed_under_a_firing_alarm_takes_effect(world):
+    world.apply(interval="1d", extra_topics=[PAGER])
+    world.fire()
+    world.until("12:05")
+    world.alarm().tags |= {"alarmloop:interval": "20m", "alarmloop:max_retries": "2"}
+    world.expect("12:00", "12:20")
+
+
+def test_an_alarm_that_is_no_longer_watched_stops_but_its_pager_still_hears_ok(world):
+    world.apply(message_format="cloudwatch")
+    world.fire()
+    world.until("12:05")
+    world.apply(message_format="cloudwatch", exclude=selector(["cpu"]))
+    world.clear("13:00", lost=True)
+    world.expect("12:00")
+    assert [one.at > moment("13:00") for one in world.notices()] == [True]
+
+
+def test_back_off_grows_to_its_ceiling_and_an_escalation_keeps_step(world):
+    pager = destination(PAGER, after="30m")
+    world.apply(backoff_factor=2, max_interval=3600, limit=6, escalations=[pager])
+    world.fire()
+    world.expect("12:00", "12:10", "12:30", "13:10", "14:10", "15:10")
+    world.expect("12:30", "13:10", "14:10", "15:10", to=PAGER)
+
+
+def test_an_escalation_later_than_the_last_reminder_still_gets_one(world):
+    world.apply(escalations=[destination(PAGER, after="2h")])
+    world.fire()
+    world.expect("14:00", to=PAGER)
+
+
+def test_an_escalation_joins_though_the_main_topic_is_failing(world):
+    world.apply(escalations=[destination(PAGER, after="20m")])
+    world.fail("Publish", "12:00", "13:00", TopicArn=MAIN)
+    world.fire()
+    world.expect("12:20", to=PAGER)
+
+
+def test_an_alarm_held_by_quiet_hours_does_not_escalate_the_moment_they_end(world):
+    lunch = {"days": [0], "start_minute": 11 * 60, "end_minute": 13 * 60, "time_zone": "UTC"}
+    world.apply(quiet_hours=[lunch], escalations=[destination(PAGER, after="20m")])
+    world.fire()
+    world.expect("13:00", "13:10", "13:20")
+    world.expect("13:20", to=PAGER)
+
+
+def test_ten_seconds_apart(world):
+    world.apply(interval="10s", limit=30)
+    world.fire()
+    world.expect(*(moment("12:00") + 10 * step for step in range(30)), late=2)
+
+
+def test_a_first_send_does_not_wait_for_cloudwatch_and_a_repeat_only_five_minutes(world):
+    world.apply()
+    world.fail("DescribeAlarms", "11:59", "14:00", "Throttling")
+    world.fire()
+    world.expect("12:00", "12:15", "12:25")
+    assert ["unconfirmed" in one.subject for one in world.sends()] == [False, True, True]
+    assert not [at for at in world.metric_times("Firing") if moment("12:00") < at < moment("14:00")]
+
+
+def test_cloudwatch_timing_out_is_sat_through_once(sqs_world):
+    def time_out(call):
+        if call.service == "cloudwatch":
+            sqs_world.cloud.now += 16
+            raise ReadTimeoutError(endpoint_url="cloudwatch")
+
+    sqs_world.apply(limit=1)
+    sqs_world.cloud.before.append(time_out)
+    sqs_world.fire()
+    sqs_world.expect("12:00", late=21, until="12:02")
+
+
+def test_a_topic_that_hangs_does_not_hold_up_the_batch(sqs_world):
+    def hang(call):
+        if call.params.get("TopicArn") == PAGER:
+            sqs_world.cloud.now += 8
+            raise AwsError("RequestTimeout")
+
+    sqs_world.mapping.pollers = 1
+    sqs_world.apply(escalations=[destination(PAGER)])
+    sqs_world.cloud.before.append(hang)
+    for number in range(50):
+        sqs_world.fire(name=f"alarm-{number}")
+    sqs_world.until("12:00:06")
+    assert [one.at - moment("12:00") <= 13 for one in sqs_world.sends()] == [True] * 50
+
+
+def test_a_slow_batch_hands_back_what_it_has_no_time_for(world):
+    world.mapping.pollers, world.cloud.latency = 1, 0.5
+    world.apply(limit=1)
+    for number in range(100):
+        world.fire(name=f"alarm-{number}")
+    world.until("12:10")
+    assert world.numbers() == [1] * 100
+    assert max(world.durations) < 120
+
+
+def test_unreadable_mute_rules_silence_nothing(world):
+    world.apply()
+    world.fail("ListAlarmMuteRules", "11:00", "15:00", "InvalidAction")
+    world.fire()
+    world.expect("12:00", "12:10", "12:20")
+
+
+def test_a_blip_whose_send_fails_is_still_announced_and_then_closed(world):
+    world.apply(notify_on_clear=True)
+    world.fail("Publish", "12:00", "12:03")
+    world.fire()
+    world.clear("12:00:02")
+    world.expect("12:03")
+    assert [one.subject[:2] for one in world.sns.deliveries] == ["AL", "OK"]
+
+
+@pytest.mark.parametrize("skew", [-20, 20])
+@pytest.mark.parametrize("event_delay", [0, 400])
+def test_the_event_and_the_sweep_agree_on_one_episode(world, skew, event_delay):
+    world.cloudwatch.skew = skew
+    world.apply()
+    event = world.fire(lost=True)
+    world.queue.put(event, event_delay)
+    world.until("14:00")
+    assert world.numbers() == [1, 2, 3]
+    assert world.sends()[-1].body == event
+
+
+def test_a_lost_timer_is_set_again(world):
+    world.apply()
+    world.fire()
+    world.until("12:05")
+    world.queue.messages.clear()
+    world.destroy()
+    world.expect("12:00", "12:10", "12:20", late=SWEEP + 120)
+
+
+def test_an_old_boto3_does_not_take_a_log_alarm_for_deleted(world, monkeypatch):
+    fields = {"DescribeAlarms": {"MetricAlarms": 0, "CompositeAlarms": 0}}
+    monkeypatch.setattr(alarms, "_output_fields", lambda operation: fields.get(operation, {}))
+    world.apply()
+    world.cloudwatch.create("cpu", definition=KINDS["log"][0])
+    world.fire()
+    world.expect("12:00", "12:15", "12:25")
+    assert sum("function.layers" in line for line in world.command("status")["warnings"]) == 2
+
+
+@pytest.mark.parametrize("body", ["", "[]", "7", '{"format": 2}', '{"format": 1, "alarm": "cpu"}'])
+def test_an_unreadable_message_is_set_aside_and_the_rest_go_on(sqs_world, body):
+    sqs_world.mapping.pollers = 1
+    sqs_world.apply()
+    sqs_world.fire()
+    sqs_world.queue.put(body)
+    sqs_world.expect("12:00", "12:10", "12:20")
+    assert sqs_world.queue.dead_letters == [body]
+
+
+def test_lifting_the_cap_releases_the_line(world):
+    world.apply(messages_per_minute=1, limit=1)
+    for number in range(60):
+        world.fire(name=f"alarm-{number}")
+    world.until("12:09:30")
+    assert 9 <= len(world.sends()) <= 10
+    assert len(world.messages("alarmloop: ")) == 2
+    world.apply(limit=1)
+    world.until("12:10")
+    assert world.numbers() == [1] * 60
+
+
+def test_a_topic_tag_sends_elsewhere(world):
+    world.apply(extra_topics=[topic("dba")])
+    world.cloudwatch.create("cpu", tags={"alarmloop:topic": "dba"})
+    world.fire()
+    world.expect("12:00", "12:10", "12:20", to=topic("dba"))
+    assert not world.sends()

@@ -1,0 +1,106 @@
+"""OpsItems and runbooks. The simulated cloud checks each call against botocore's model."""
+
+import pytest
+
+from alarmloop.reminder import errands
+from tests.aws.reminder.world import moment
+
+ROLE = "arn:aws:iam::123456789012:role/automation"
+OPS_ITEM = {"after": 900, "severity": 2}
+
+
+def runbook(**parameters):
+    return {
+        "document": "Restart",
+        "role_arn": ROLE,
+        "after_notifications": 2,
+        "parameters": parameters,
+    }
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_one_ops_item_is_opened_after_its_time_and_resolved_on_clear(world, crash):
+    world.apply(ops_item=OPS_ITEM)
+    if crash:
+        world.crash_after("CreateOpsItem", "12:00")
+    world.fire()
+    world.expect("12:00", "12:10", "12:20")
+    ((item_id, item),) = world.ssm.ops_items.items()
+    assert 0 <= item["CreatedAt"] - moment("12:15") < 60
+    assert world.sends()[2].attributes["notes"] == f"OpsItem {item_id}: Open"
+
+    world.set("16:00", "INSUFFICIENT_DATA")
+    world.until("16:30")
+    assert item["Status"] == "Open"
+    world.clear("16:30")
+    world.until("16:31")
+    assert item["Status"] == "Resolved"
+
+
+def test_an_acknowledged_alarm_is_tracked_but_not_remediated(world):
+    world.apply(ops_item=OPS_ITEM, runbook=runbook())
+    world.fire()
+    world.ask("12:05", "ack")
+    world.until("13:00")
+    assert (len(world.ssm.ops_items), len(world.ssm.runs)) == (1, 0)
+
+
+def test_ops_items_are_capped_for_the_day(sqs_world, monkeypatch):
+    monkeypatch.setattr(errands, "OPS_ITEMS_A_DAY", 3)
+    sqs_world.apply(ops_item=OPS_ITEM)
+    for number in range(5):
+        sqs_world.fire(name=f"alarm-{number}")
+    sqs_world.until("23:59")
+    assert len(sqs_world.ssm.ops_items) == 3
+    sqs_world.until("2027-01-05 00:01")
+    assert len(sqs_world.ssm.ops_items) == 5
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_runbook_runs_once_and_its_outcome_is_in_the_next_reminder(world, crash):
+    world.apply(limit=4, runbook=runbook(Id="{dimension:InstanceId}", Why="{alarm_name} {{x}}"))
+    if crash:
+        world.crash_after("StartAutomationExecution", "12:00")
+    world.fire()
+    world.until("12:09")
+    assert not world.ssm.runs
+    world.until("12:15")
+    (run,) = world.ssm.runs.values()
+    assert run["Parameters"] == {
+        "Id": ["i-0abc"],
+        "Why": ["cpu {{x}}"],
+        "AutomationAssumeRole": [ROLE],
+    }
+    run |= {"AutomationExecutionStatus": "Failed", "FailureMessage": "step 2 timed out"}
+    world.expect("12:00", "12:10", "12:20", "12:30")
+    assert len(world.ssm.runs) == 1
+    assert world.sends()[2].attributes["notes"].endswith("Failed (step 2 timed out)")
+    assert "Failed" in world.command("why", alarm="cpu")["episode"]["notes"][0]
+
+
+def test_a_runbook_is_never_run_on_a_guess(world):
+    world.apply(runbook=runbook(Id="{dimension:DBInstanceIdentifier}"))
+    world.fire()
+    world.expect("12:00", "12:10", "12:20")
+    assert not world.ssm.runs
+    assert "no values for {dimension:DBInstanceIdentifier}" in world.sends()[2].attributes["notes"]
+
+
+def test_nor_while_the_alarm_cannot_be_read(world):
+    world.apply(runbook=runbook())
+    world.fail("DescribeAlarms", "12:05", "18:00")
+    world.fire()
+    world.expect("12:00", "12:15", "12:25")
+    assert not world.ssm.runs
+
+
+def test_their_failure_holds_up_no_notification(world):
+    world.apply(ops_item=OPS_ITEM | {"after": 0}, runbook=runbook())
+    for operation in ("CreateOpsItem", "StartAutomationExecution", "PutItem"):
+        world.fail(operation, "12:00", "23:00", "AccessDeniedException")
+    world.fire()
+    world.clear("12:25")
+    world.fire("12:26")
+    world.expect("12:00", "12:10", "12:20", "12:26", "12:36", "12:46")
+    assert world.sends()[2].attributes["notes"].count("AccessDeniedException") == 2
+    assert not world.errors

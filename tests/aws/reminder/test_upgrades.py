@@ -1,0 +1,125 @@
+"""Applies and destroys under a firing alarm, the services' own limits, and stored formats."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from alarmloop.durations import DAY
+from alarmloop.reminder.core import records
+from alarmloop.reminder.core.cap import Budget
+from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.errands import OpsItemCount
+from alarmloop.reminder.sweep import LastSweep
+from dev.sim.reminder.config import STATE_MACHINE_ARN, destination
+from dev.sim.reminder.stack import ENGINES
+from tests.aws.reminder.world import PAGER, moment
+
+STORED = json.loads((Path(__file__).parents[2] / "fixtures/reminder/format_1.json").read_text())
+
+
+@pytest.mark.parametrize("time", ["12:05", "12:10:02"])
+def test_switching_engine_loses_no_count_and_no_time(world, time):
+    (other,) = set(ENGINES) - {world.engine}
+    world.apply(limit=5)
+    world.fire()
+    world.until(time)
+    world.apply(limit=5, engine=other)
+    world.until("12:25")
+    assert len(world.states.running) == (other == "step_functions")
+    world.apply(limit=5)
+    world.expect("12:00", "12:10", "12:20", "12:30", "12:40")
+    assert world.numbers() == [1, 2, 3, 4, 5]
+    assert not world.queue.messages
+
+
+def test_raising_the_limit_goes_on_from_the_count(world):
+    world.apply()
+    world.fire()
+    world.until("13:00")
+    world.apply(limit=4)
+    world.expect("12:00", "12:10", "12:20", "13:00")
+
+
+def test_destroy_stops_every_execution_and_apply_stops_none(sqs_world):
+    sqs_world.apply(engine="step_functions")
+    for number in range(1100):
+        sqs_world.fire(name=f"alarm-{number}")
+    sqs_world.until("12:01")
+    sqs_world.invoke({"stop_executions_of": STATE_MACHINE_ARN, "tf": {"action": "update"}})
+    assert len(sqs_world.states.running) == 1100
+    sqs_world.destroy()
+    assert not sqs_world.states.running
+
+
+def test_an_execution_reads_as_the_loop_it_is(sqs_world):
+    sqs_world.apply(engine="step_functions")
+    sqs_world.fire()
+    sqs_world.clear("12:15")
+    sqs_world.until("13:00")
+    (execution,) = sqs_world.states.executions.values()
+    lap = ["Wait", "Check the alarm and send", "Still on?"]
+    assert execution.path == [*lap, "Retries left?", *lap, "Cleared"]
+    assert execution.name.startswith("cpu-")
+
+
+@pytest.mark.parametrize("interval", [10, 365 * DAY])
+def test_timers_outlast_the_limits_on_receipts_history_and_age(world, interval):
+    count = 3 if interval > DAY else {"sqs": 120, "step_functions": 2100}[world.engine]
+    world.stack.sweep_every = 5000 * DAY
+    world.apply(interval=f"{interval}s", limit=count)
+    world.fire()
+    world.expect(*(moment("12:00") + step * interval for step in range(count)), late=6)
+    assert not world.queue.dead_letters
+
+
+def as_item(stored):
+    """The fixture keeps records as JSON rather than as strings of it, so that it can be read."""
+    types = {str: "S", dict: "S", int: "N"}
+    return {
+        name: {types[type(value)]: value if isinstance(value, str) else json.dumps(value)}
+        for name, value in stored.items()
+    }
+
+
+def test_what_format_1_stored_still_works(world):
+    """Never edit the fixture: when the format changes, add another."""
+    world.fire()
+    world.until("12:13")
+    world.ssm.ops_items["oi-000000000000"] = item_in_ops_center = {"Status": "Open"}
+    for table in ("ledger", "history"):
+        for item in STORED[table]:
+            getattr(world.tables, table).put_item(Item=as_item(item))
+    for body in STORED["messages"]:
+        world.queue.put(json.dumps(body))
+    world.apply(limit=4, escalations=[destination(PAGER, "cloudwatch", "10m")])
+    world.stack.states.start_execution(STATE_MACHINE_ARN, "old", json.dumps(STORED["execution"]))
+
+    (row,) = world.command("status")["episodes"]
+    assert (row["sent"], row["paused"]) == (2, "snoozed by ana")
+    assert world.command("history", cursor="history:")["episodes"][0]["alarm"] == "disk"
+    world.clear("12:55")
+    world.expect("12:42", "12:52")
+    assert world.numbers() == [3, 4]
+    assert len(world.notices(PAGER)) == 1
+    assert item_in_ops_center["Status"] == "Resolved"
+    assert not world.queue.dead_letters
+
+
+def test_no_stored_field_has_been_forgotten():
+    kinds = {"note:budget": Budget, "note:sweep": LastSweep, "note:ops-items": OpsItemCount}
+    for item in STORED["ledger"]:
+        stored = item.get("episode") or item["note"]
+        record = records.loads(kinds.get(item["id"], Episode), json.dumps(stored))
+        assert json.loads(records.dumps(record)) == stored
+
+
+def test_a_damaged_item_starts_its_alarm_afresh_and_spares_the_others(sqs_world):
+    sqs_world.apply()
+    sqs_world.fire()
+    sqs_world.until("12:01")
+    (item,) = (one for one in sqs_world.tables.ledger.items.values() if "episode" in one)
+    item["episode"] = {"S": "{"}
+    sqs_world.fire("12:01", "disk")
+    sqs_world.expect("12:01", "12:11", "12:21", name="disk")
+    assert len(sqs_world.sends(name="cpu")) == 1 + 3
