@@ -81,7 +81,7 @@ def learn(history: History, load: Load, warmup: float, now: float) -> History:
     misses, under, surprised = _check(history, load, horizon)
     guesses = [
         *averages,
-        *_by_trend(averages, horizon / load.period, load.instances * PINNED_FACTOR),
+        *_by_trend(averages, horizon / load.period, load.latest * PINNED_FACTOR),
         *_by_day(averages, daily_averages, daily.at(load.at + horizon)),
     ]
     expected = _blend(guesses, misses)
@@ -120,7 +120,7 @@ def _check(history: History, load: Load, horizon: float) -> tuple[tuple[float, .
     _, expected, *guesses = ripe[-1] if ripe else (0.0, history.expected)
     noise = _noise(expected)
     ordinary = max(SURPRISE * history.under, 0.1 * max(expected, 1.0) / noise)
-    surprised = (load.instances - expected) / noise > ordinary
+    surprised = (load.latest - expected) / noise > ordinary
     if not ripe:
         return history.misses, history.under, surprised
     value, weight = load.assumed, 1 / min(history.count, MEMORY)

@@ -7,9 +7,19 @@ before a step still tells how many instances are needed.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from alarmloop.scaler.score import HALF_LIFE, SCALE_OUT_AT, Rule, Score, Signal, add_up, span
+from alarmloop.scaler.score import (
+    HALF_LIFE,
+    SCALE_OUT_AT,
+    Reading,
+    Rule,
+    Score,
+    Signal,
+    add_up,
+    span,
+)
 from alarmloop.scaler.slots import BASE_POINTS, Slot
 
+FAIR_SAMPLE = 10  # Instances.
 PINNED_AT = 98  # Percent.
 # How much more load is assumed behind a metric that can rise no further. If there was none, the
 # score lands at 0.71, so a wrong guess is not followed by a step back.
@@ -25,7 +35,9 @@ class Curve(NamedTuple):
 
 
 class Load(NamedTuple):
-    instances: float = 0.0
+    instances: float = 0.0  # By all readings, weighed as the formula weighs them.
+    # A large fleet is polled a share at a time, which blurs `instances` over several periods.
+    latest: float = 0.0
     curves: Sequence[Curve] = ()
     pinned: bool = False
     serving: float = 1.0  # How many carried it.
@@ -34,7 +46,7 @@ class Load(NamedTuple):
 
     @property
     def assumed(self) -> float:
-        return self.instances * PINNED_FACTOR if self.pinned else self.instances
+        return self.latest * PINNED_FACTOR if self.pinned else self.latest
 
     def score_at(self, instances: float, serving: int) -> float:
         """The formula's score if the load were `instances`."""
@@ -47,53 +59,67 @@ class Load(NamedTuple):
         return add_up(shares)
 
 
+class _Sample(NamedTuple):
+    """The age-weighted mean of some of a slot's readings."""
+
+    curve: Curve
+    pinned: bool
+    serving: float
+
+
 def measure(score: Score, serving: int) -> Load | None:
     """None if no slot has both a baseline and data. Triggered alarms count by their values."""
-    parts = [part for part in score.slots if part.level is not None]
-    if not parts:
+    signals = [part.signal for part in score.slots if part.level is not None]
+    if not signals:
         return None
-    curves, times, periods, carriers, pinned = [], [], [], [], False
-    for part in parts:
-        signal, rule = part.signal, part.signal.rule
-        if rule and part.value is not None:
-            curve, at, period, carried_by = _curve(signal, rule, max(serving, 1))
-            curves.append(curve)
-            times.append(at)
-            periods.append(period)
-            carriers.append(carried_by)
-            pinned |= rule.percent and rule.rises and part.value >= PINNED_AT
-    if not curves:
+    whole, recent, newest = [], [], []
+    for signal in signals:
+        if signal.rule and (readings := list(signal.readings.values())):
+            at = max([reading.at for reading in readings])
+            fresh = [reading for reading in readings if reading.at == at]
+            sample = _sample(signal, signal.rule, readings, at, max(serving, 1))
+            whole.append(sample)
+            if FAIR_SAMPLE <= len(fresh) < len(readings):
+                sample = _sample(signal, signal.rule, fresh, at, max(serving, 1))
+            recent.append(sample)
+            newest.append(fresh[0])
+    if not whole:
         return Load()
-    instances = _fleet_at_threshold(curves)
-    return Load(instances, curves, pinned, carriers[0], max(times), min(periods))
+    curves = [sample.curve for sample in whole]
+    return Load(
+        instances=_fleet_at_threshold(curves),
+        latest=_fleet_at_threshold([sample.curve for sample in recent]),
+        curves=curves,
+        pinned=any(sample.pinned for sample in recent),
+        serving=whole[0].serving,
+        at=max(reading.at for reading in newest),
+        period=min(reading.period for reading in newest),
+    )
 
 
-def _curve(signal: Signal, rule: Rule, serving: int) -> tuple[Curve, float, float, float]:
-    """With it, the start and length of the newest period, and how many instances served."""
-    slot, readings = signal.slot, signal.readings.values()
+def _sample(
+    signal: Signal, rule: Rule, readings: Sequence[Reading], newest: float, serving: int
+) -> _Sample:
+    slot = signal.slot
     baseline, distance = slot.baseline or 0.0, span(slot, rule) or 1.0
     # Half the fleet doubles a metric's distance from its idle value, not from its baseline.
     idle = min(baseline, 0.0) if rule.rises else max(baseline, 100.0 if rule.percent else baseline)
-    newest = max([reading.at for reading in readings])
-    weights = work = carriers = period = 0.0
-    for value, at, spacing, then, _ in readings:
-        if at < newest:
-            weight = 0.5 ** min((newest - at) / HALF_LIFE, 50)
-        else:
-            weight, period = 1.0, spacing
-        carried_by = weight * (then or serving)
+    weights = work = carriers = 0.0
+    for reading in readings:
+        weight = 0.5 ** min((newest - reading.at) / HALF_LIFE, 50) if reading.at < newest else 1.0
+        carried_by = weight * (reading.serving or serving)
         weights += weight
         carriers += carried_by
-        work += carried_by * (value - idle)
+        work += carried_by * (reading.value - idle)
 
-    points = slot.points / BASE_POINTS
+    points, value = slot.points / BASE_POINTS, idle + work / carriers
     if slot.external and not slot.divider:
         # The formula itself shares this one out among the instances.
-        curve = Curve(slot, points * (work / carriers + idle - baseline) / distance, 0.0)
+        curve = Curve(slot, points * (value - baseline) / distance, 0.0)
     else:
         unit = points * (signal.alarms / slot.divider if slot.divider else 1) / distance
         curve = Curve(slot, unit * work / weights, unit * (baseline - idle))
-    return curve, newest, period, carriers / weights
+    return _Sample(curve, rule.percent and rule.rises and value >= PINNED_AT, carriers / weights)
 
 
 def _fleet_at_threshold(curves: Sequence[Curve]) -> float:

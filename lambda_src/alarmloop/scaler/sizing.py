@@ -139,7 +139,7 @@ def _need(settings: Settings, load: Load, outlook: Outlook | None, *, lasting: b
     if not settings.forecast:
         return max(load.assumed, load.instances * (1 + PLAIN_HEADROOM))
     if outlook is None:
-        return load.assumed
+        return max(load.assumed, load.instances)
     # A start is paid for while it boots, so it buys half the headroom that a step in keeps.
     need = outlook.expected + outlook.headroom / 2
     return max(need, load.assumed) if lasting else need

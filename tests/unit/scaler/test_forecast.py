@@ -11,7 +11,7 @@ AHEAD = 5  # Minutes: two until a datapoint is seen, and three to boot.
 
 def seen(history, minute, instances):
     at = MIDNIGHT + 60 * minute
-    return learn(history, Load(instances, at=at, period=60), 180, at + 120)
+    return learn(history, Load(instances, instances, at=at, period=60), 180, at + 120)
 
 
 def histories(loads):

@@ -207,6 +207,15 @@ def test_the_load_is_the_fleet_at_which_the_formula_gives_one(slots):
     assert load.score_at(load.instances, 10) == pytest.approx(scored(1).total)
 
 
+@pytest.mark.parametrize(("polled", "latest"), [(20, 120), (1, 40.5)])
+def test_the_forecast_learns_from_the_newest_period_if_enough_instances_have_it(polled, latest):
+    signal = per_instance([30] * 100, 0)
+    signal.readings.update({f"i-{n}": Reading(90, 60, 60, 100) for n in range(polled)})
+    load = measure(score([signal], 100), 100)
+    assert load.latest == pytest.approx(latest, abs=1)
+    assert load.instances == pytest.approx(100 * score([signal], 100).total)
+
+
 def test_an_external_alarm_without_a_divider_is_a_load_already():
     signal = external("BaselineThreshold=0", 700, 100, 0, 3)
     assert measure(score([signal], 10), 10).instances == 7
