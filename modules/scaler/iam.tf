@@ -2,12 +2,11 @@ locals {
   in_fleet = { StringEquals = { for key, value in local.fleet_tags : "aws:ResourceTag/${key}" => value } }
 
   # Observing leaves only the right to register, with which a destroy ends an earlier drain.
-  target_actions = [
-    for statement in [
-      { Action = ["elasticloadbalancing:RegisterTargets"], granted = true },
-      { Action = ["elasticloadbalancing:DeregisterTargets"], granted = !var.observe_only },
-    ] : statement.Action[0] if statement.granted
-  ]
+  targets = (
+    var.observe_only
+    ? { Action = ["elasticloadbalancing:RegisterTargets"] }
+    : { Action = ["elasticloadbalancing:DeregisterTargets", "elasticloadbalancing:RegisterTargets"] }
+  )
 
   statements = flatten([
     # None of these can be narrowed; on anything less than "*", composite alarms are left out.
@@ -47,14 +46,14 @@ locals {
     {
       Sid       = "UseTaggedTargetGroups"
       Effect    = "Allow"
-      Action    = local.target_actions
+      Action    = local.targets.Action
       Resource  = "arn:${local.partition}:elasticloadbalancing:${local.region}:${local.account}:targetgroup/*"
       Condition = local.in_fleet
     },
     length(var.target_group_arns) == 0 ? [] : [{
       Sid      = "UseListedTargetGroups"
       Effect   = "Allow"
-      Action   = local.target_actions
+      Action   = local.targets.Action
       Resource = local.target_group_arns
     }],
     var.observe_only || length(var.ebs_kms_key_arns) == 0 ? [] : [{

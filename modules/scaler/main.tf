@@ -1,4 +1,5 @@
 data "aws_caller_identity" "current" {}
+data "aws_default_tags" "provider" {}
 data "aws_partition" "current" {}
 data "aws_region" "current" {}
 
@@ -31,7 +32,7 @@ module "function" {
     settings          = local.settings
     sns_topic_arn     = local.sns_topic_arn
     table             = aws_dynamodb_table.state.name
-    tags              = var.tags
+    tags              = merge(data.aws_default_tags.provider.tags, var.tags)
     target_group_arns = local.target_group_arns
   }
 }

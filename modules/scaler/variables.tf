@@ -75,6 +75,11 @@ variable "target_group_arns" {
     condition     = alltrue([for arn in var.target_group_arns : can(regex("^arn:[^:]+:elasticloadbalancing:[^:]+:[0-9]{12}:targetgroup/[^/]+/\\w+$", trimspace(arn)))])
     error_message = "target_group_arns must hold target groups' ARNs, which end in targetgroup/NAME/ID."
   }
+
+  validation {
+    condition     = length(var.target_group_arns) <= 50
+    error_message = "target_group_arns has a limit of 50, so that the role's policy fits. Give further groups the fleet's tags."
+  }
 }
 
 variable "ebs_kms_key_arns" {

@@ -11,23 +11,26 @@ FIFO = "arn:aws:sns:us-east-1:123456789012:ops.fifo"
 SCHEDULE = {"min_instances": 5, "time_zone": "UTC"}
 
 # A label is what the refusal must say.
-BAD_SETTINGS = {
-    "not below min_instances (5)": {"min_instances": 5, "max_instances": 3},
+BAD_VALUES = {
     "min_instances must be a whole number": {"min_instances": -1},
     "fleet_tags must hold at least one": {"fleet_tags": {}},
     "fleet_tags must give each tag an exact value": {"fleet_tags": {"fleet": "*"}},
-    'warmup is "ten"': {"warmup": "ten"},
     "scale_in_threshold must be from 0 to below 1": {"scale_in_threshold": 66},
     "max_step_out must be": {"max_step_out": 0},
     "max_step_in must be": {"max_step_in": 1.5},
     "target_group_arns must hold": {"target_group_arns": ["web"]},
     "ebs_kms_key_arns must hold": {"ebs_kms_key_arns": ["alias/ebs"]},
     "sns_topic_arn must be": {"sns_topic_arn": "ops"},
+    "A key of alarm_slots": {"alarm_slots": {"first": "alarmname:q"}},
+    "gives one slot twice": {"alarm_slots": {"1": "alarmname:q", "01": "alarmname:r"}},
+}
+# These are found in a later pass, which a bad value anywhere in the root would prevent.
+BAD_SETTINGS = {
+    "not below min_instances (5)": {"min_instances": 5, "max_instances": 3},
+    'warmup is "ten"': {"warmup": "ten"},
     "health_topic_arn must be": {"sns_topic_arn": FIFO},
     "from 0 to max_instances": {"max_instances": 4, "scheduled_minimums": [SCHEDULE]},
     "scheduled_minimums[0]: the time_zone": {"scheduled_minimums": [SCHEDULE | {"time_zone": "X"}]},
-    "A key of alarm_slots": {"alarm_slots": {"first": "alarmname:q"}},
-    "gives one slot twice": {"alarm_slots": {"1": "alarmname:q", "01": "alarmname:r"}},
     "slot 03 is": {"alarm_slots": {"3": "alarmname:q,Divider=0"}},
     "the limit is 10": {"alarm_slots": {str(n): "alarmname:q" for n in range(11)}},
     "too long together": {"alarm_slots": {str(n): "alarmname:" + "q" * 250 for n in range(9)}},
@@ -47,7 +50,7 @@ def slot_cases(texts):
 
 @pytest.fixture(scope="module")
 def refused_settings(planner):
-    return planner.refusals("scaler", BAD_SETTINGS)
+    return planner.refusals("scaler", BAD_VALUES) | planner.refusals("scaler", BAD_SETTINGS)
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +59,7 @@ def refused_slots(planner):
     return planner.refusals("internal/slot", slot_cases(BAD_SOURCES), files=files)
 
 
-@pytest.mark.parametrize("message", BAD_SETTINGS)
+@pytest.mark.parametrize("message", BAD_VALUES | BAD_SETTINGS)
 def test_a_bad_setting_fails_the_plan(refused_settings, message):
     assert message in refused_settings[message]
 

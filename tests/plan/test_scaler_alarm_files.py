@@ -48,7 +48,7 @@ Metrics:
   - Id: m
     ReturnData: false
     MetricStat:
-      Metric: {Namespace: App, MetricName: n, Dimensions: [{Name: InstanceId, Value: {InstanceId}}]}
+      Metric: {Namespace: App, MetricName: w, Dimensions: [{Name: InstanceId, Value: {InstanceId}}]}
       Period: 60
       Stat: p99
 """
@@ -75,7 +75,7 @@ BAD = {
     "MetricName must be text": CLEAN.replace("mem_used_percent", "y"),
     "AlarmActions must be a list": CLEAN + "AlarmActions: arn",
     "exactly one of Metrics": MATH.replace("false", "true"),
-    "Metrics[1] needs": MATH.replace("Stat: p99", ""),
+    "Metrics[1] needs": MATH.replace("MetricName: w", "MetricName: n"),
     "Period cannot stand beside Metrics": MATH + "Period: 60",
     "limit of 32768 characters": CLEAN + "#" * 40_000,
     "limit of 8 levels": CLEAN + "Tags: " + "[" * 200 + "]" * 200,

@@ -35,6 +35,7 @@ class FakeCloudWatch:
         self.held: dict[str, str] = {}  # Alarms whose names hold a key stay in that state.
         self.status = "Complete"
         self.metrics_fetched = 0
+        self.alarms_listed = 0
         self._cloud = cloud
         self._points: defaultdict[object, deque[tuple[float, float, float]]] = defaultdict(
             lambda: deque(maxlen=40)
@@ -78,6 +79,7 @@ class FakeCloudWatch:
             and _type(alarm) in types
         ]
         shown, more = page(found, request.get("NextToken"), request.get("MaxRecords", 50))
+        self.alarms_listed += len(shown)
         return {f"{kind}s": [one for one in shown if _type(one) == kind] for kind in types} | more
 
     def get_metric_data(

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# A long outage must not outgrow the state's item, so the oldest go. They are in the log.
 _MOST_WAITING = 100
+_MOST_INSTANCES_WAITING = 3000
 _CHANGES = (Kind.START, Kind.REGISTER, Kind.RECALL, Kind.DRAIN, Kind.STOP)
 
 
@@ -38,9 +40,9 @@ def note(deployment: Deployment, state: State, actions: Sequence[Action], now: f
         key = f"{sort_key(now)}-{len(state.unrecorded):03}-{uuid.uuid4().hex[:8]}"
         entry = Entry(key, now, kind.value, instances, reason, observed_only)
         log.info("%s: %s", _headline(entry), reason, extra={"instances": instances})
-        state.unrecorded = [*state.unrecorded[-_MOST_WAITING:], entry]
+        _queue(state.unrecorded, entry)
         if deployment.sns_topic_arn:
-            state.unsent = [*state.unsent[-_MOST_WAITING:], entry]
+            _queue(state.unsent, entry)
 
 
 def without_repeats(state: State, actions: Sequence[Action]) -> list[Action]:
@@ -67,6 +69,13 @@ def tell(deployment: Deployment, state: State, store: Store) -> list[str]:
     except aws.AWS_ERRORS as error:
         problems.append(f"sns_topic_arn could not be published to: {aws.describe_error(error)}")
     return problems
+
+
+def _queue(waiting: list[Entry], entry: Entry) -> None:
+    waiting.append(entry)
+    del waiting[:-_MOST_WAITING]
+    while sum(len(one.instances) for one in waiting) > _MOST_INSTANCES_WAITING:
+        del waiting[0]
 
 
 def _headline(entry: Entry) -> str:

@@ -1,7 +1,7 @@
 """What one tick leaves for the next, and the form in which it is stored."""
 
 import json
-import zlib
+import lzma
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -50,11 +50,12 @@ class State:
             "unrecorded": self.unrecorded,
             "unsent": self.unsent,
         }
-        return zlib.compress(json.dumps(document, separators=(",", ":")).encode())
+        # zlib's window is too short to see that each slot repeats the same instance ids.
+        return lzma.compress(json.dumps(document, separators=(",", ":")).encode(), preset=1)
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        document = json.loads(zlib.decompress(packed))
+        document = json.loads(lzma.decompress(packed))
         if document["format"] > FORMAT:
             raise ValueError(f"the state has format {document['format']}, from a newer alarmloop")
         records = {

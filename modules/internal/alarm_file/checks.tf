@@ -23,9 +23,12 @@ locals {
   plain_keys = ["Dimensions", "ExtendedStatistic", "MetricName", "Namespace", "Period", "Statistic", "Unit"]
 
   # As JSON, a value shows its type: YAML reads `y` as true and `010` as a number.
-  string = "\"(?:[^\"\\\\]|\\\\.)+\""
+  string      = "\"(?:[^\"\\\\]|\\\\.)+\""
+  dimensions  = "\\[(?:\\{\"Name\":${local.string},\"Value\":${local.string}\\},?){0,30}\\]"
+  metric      = "\\{(?:\"Dimensions\":${local.dimensions},)?\"MetricName\":${local.string},\"Namespace\":${local.string}\\}"
+  metric_stat = "^\\{\"Metric\":${local.metric},\"Period\":[0-9]+,\"Stat\":${local.string}(?:,\"Unit\":${local.string})?\\}$"
   shapes = {
-    Dimensions = "^\\[(?:\\{\"Name\":${local.string},\"Value\":${local.string}\\},?){0,30}\\]$"
+    Dimensions = "^${local.dimensions}$"
     Tags       = "^\\[(?:\\{\"Key\":${local.string},\"Value\":(?:${local.string}|\"\")\\},?)*\\]$"
   }
   queries = try([for query in local.given.Metrics : query], [])
@@ -51,12 +54,11 @@ locals {
     "exactly one of Metrics must return data: give the others `ReturnData: false`.",
     [
       for number, query in local.queries :
-      "Metrics[${number}] needs an Id that begins with a small letter, and either an Expression or a MetricStat with Stat, a Period in seconds, and a Metric whose dimensions' values are text."
+      "Metrics[${number}] needs an Id that begins with a small letter, and either an Expression or a MetricStat with Stat, a Period in seconds, and a Metric with Namespace and MetricName. Put a name or value that is a number or a yes/no word in quotes."
       if !try(
         can(regex("^[a-z]\\w*$", query.Id)) && can(query.Expression) != can(query.MetricStat)
         && length(setsubtract(keys(query), ["AccountId", "Expression", "Id", "Label", "MetricStat", "Period", "ReturnData"])) == 0
-        && (can(query.Expression) || can(regex("^[0-9]+$", jsonencode(query.MetricStat.Period))) && can(query.MetricStat.Stat) && can(query.MetricStat.Metric.MetricName))
-        && can(regex(local.shapes.Dimensions, jsonencode(try(query.MetricStat.Metric.Dimensions, [])))),
+        && (can(query.Expression) || can(regex(local.metric_stat, jsonencode(query.MetricStat)))),
       false)
     ],
   ]))

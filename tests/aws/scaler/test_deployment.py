@@ -1,13 +1,22 @@
 """Upgrades, destroy, and the role's rights."""
 
 import json
-import zlib
+import lzma
+import random
 from pathlib import Path
 
 import pytest
 
+from alarmloop.scaler import deployment
+from alarmloop.scaler.fleet import Action, Kind, Phase, Record, Roster
+from alarmloop.scaler.history import note
 from alarmloop.scaler.install import CleanUpError
+from alarmloop.scaler.polling import SlotCache
+from alarmloop.scaler.score import Reading
+from alarmloop.scaler.slots import MAX_SLOTS
 from alarmloop.scaler.state import FORMAT, State
+from alarmloop.scaler.tick import MAX_FLEET
+from dev.sim.dynamodb import MAX_ITEM_BYTES
 from dev.sim.scaler.world import TIMEOUT, TOPIC
 from dev.tools import ROOT
 from tests.aws.scaler.support import MEMORY_SLOT, acted, external_alarm, fail, history, ids, row
@@ -34,7 +43,7 @@ def test_what_format_1_stored_is_carried_on(world):
     """The sample is of a pinned fleet with one instance draining and one backed off."""
     world.cloud.now = STORED["now"]
     fleet = world.add_fleet(4, 1)
-    packed = {"B": zlib.compress(json.dumps(STORED["state"]).encode())}
+    packed = {"B": lzma.compress(json.dumps(STORED["state"]).encode())}
     world.dynamodb.put_item(Item=STORED["state_item"] | {"packed": packed})
     world.dynamodb.put_item(Item=STORED["history_item"])
     world.deploy(config={"sns_topic_arn": TOPIC})
@@ -49,8 +58,30 @@ def test_what_format_1_stored_is_carried_on(world):
     assert json.loads(world.sns.published[0]["Message"]) == STORED["message"]
 
 
+def test_the_largest_state_fits_one_item(world):
+    dice, state = random.Random(1), State()
+    keys = [f"i-{dice.getrandbits(68):017x}" for _ in range(MAX_FLEET)]
+    moments = [world.cloud.now + dice.uniform(0, 900) for _ in range(30)]
+    records = {key: Record(Phase.SERVING, dice.choice(moments)) for key in keys}
+    state.roster = Roster(records)
+    for slot in range(MAX_SLOTS):
+        polled = {key: moments[number % 5] for number, key in enumerate(keys)}
+        readings = {
+            k: Reading(dice.uniform(0, 100), at // 60 * 60, 60, 2000, at)
+            for k, at in polled.items()
+        }
+        state.caches[str(slot)] = SlotCache(readings, polled)
+        state.alarms |= {f"{key}/{slot:02}-1a2b3c4d" for key in keys}
+    world.deploy(config={"sns_topic_arn": TOPIC})
+    for moment in moments:
+        action = Action(Kind.START, tuple(dice.sample(keys, 500)), "during an outage")
+        note(deployment.load(), state, [action], moment)
+
+    assert len(state.pack()) < MAX_ITEM_BYTES * 0.9
+
+
 def test_a_state_from_a_newer_release_is_not_misread():
-    newer = zlib.compress(json.dumps({"format": FORMAT + 1}).encode())
+    newer = lzma.compress(json.dumps({"format": FORMAT + 1}).encode())
 
     with pytest.raises(ValueError, match="newer alarmloop"):
         State.unpack(newer)
