@@ -46,7 +46,11 @@ def replay(
     ] = World.minimum,
     peak: Annotated[
         float | None,
-        _option(_FLEET, "Instances that the load's 99th percentile needs.", show_default="half"),
+        _option(
+            _FLEET,
+            "Instances that the load's 99th percentile needs.",
+            show_default="half the fleet",
+        ),
     ] = None,
     boot: Annotated[str, _option(_FLEET, "From a start until it serves.")] = f"{World.boot}m",
     drain: Annotated[str, _option(_FLEET, "Paid after it leaves service.")] = f"{World.drain}m",
