@@ -48,6 +48,13 @@ locals {
     ]
   ]
 
+  # Terraform drops a misspelt attribute without a word, and this is what would be left.
+  window_problems = [
+    for name, window in module.windows.windows :
+    "${name} covers the whole week, so nothing would ever be sent. Give it a start and an end, or fewer days."
+    if length(window.days) == 7 && window.start_minute == window.end_minute
+  ]
+
   limit_problems = [
     for name, bounds in { messages_per_minute = [1, 100000], pickups_per_minute = [1, 2000], max_concurrency = [2, 1000] } :
     "limits.${name} must be a whole number from ${bounds[0]} to ${bounds[1]}."
@@ -62,6 +69,7 @@ locals {
     local.selector_problems,
     local.policy_problems,
     local.runbook_problems,
+    local.window_problems,
     local.limit_problems,
   ]))
 

@@ -116,7 +116,7 @@ variable "escalations" {
   description = "Up to 5 more topics, each of which joins when nobody has acknowledged the alarm `after` some time."
   type = list(object({
     sns_topic_arn   = string
-    after           = optional(string, "0s")
+    after           = string
     message_format  = optional(string)
     notify_on_clear = optional(bool)
   }))
@@ -149,7 +149,7 @@ variable "rules" {
     })))
     escalations = optional(list(object({
       sns_topic_arn   = string
-      after           = optional(string, "0s")
+      after           = string
       message_format  = optional(string)
       notify_on_clear = optional(bool)
     })))

@@ -70,6 +70,7 @@ REFUSED = {
     "settings": (
         {
             "engine": "sfn",
+            "quiet_hours": [{"from": "22:00", "to": "07:00", "time_zone": "UTC"}],
             "ack_link": {"enabled": True},
             "iam": {"existing_role": {"arn": ROLE}},
             "max_retries": 0,
@@ -92,6 +93,7 @@ REFUSED = {
         [
             'engine is "sfn"',
             "ack_link.existing_role is needed",
+            "quiet_hours[0] covers the whole week",
             "max_retries is 0",
             'message_format is "slack"',
             "alarm_names holds a name that ends in *",
@@ -110,7 +112,7 @@ REFUSED = {
         {
             "sns_topic_arn": topic("main.fifo"),
             "extra_topic_arns": ["spare"],
-            "escalations": [{"sns_topic_arn": PAGER}, {"sns_topic_arn": PAGER}],
+            "escalations": [{"sns_topic_arn": PAGER, "after": 0}] * 2,
             "members": [{"account_id": "12345", "regions": ["Ireland"]}],
         },
         [

@@ -10,7 +10,7 @@ from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import alarms, topics
 
-_LASTING = 3 * MINUTE
+_LASTING = 2 * MINUTE
 
 
 def is_failing(episode: Episode, now: float) -> bool:

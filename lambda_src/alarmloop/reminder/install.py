@@ -29,18 +29,24 @@ def after_apply(settings: Settings, context: Context) -> Json:
 
 def stop_executions(state_machine_arn: str) -> Json:
     """A state machine does not finish deleting while any execution waits."""
-    states, stopped = aws.client("stepfunctions"), 0
-    request = {"stateMachineArn": state_machine_arn, "statusFilter": "RUNNING", "maxResults": 1000}
+    states = aws.client("stepfunctions")
+    stopped: set[str] = set()
+    # Listed afresh until nothing new turns up, since a worker may still be starting some.
+    while running := _running(state_machine_arn) - stopped:
+        for arn in running:
+            insist(partial(states.stop_execution, executionArn=arn))
+        stopped |= running
+    return {"stopped": len(stopped)}
+
+
+def _running(state_machine_arn: str) -> set[str]:
+    paginator = aws.client("stepfunctions").get_paginator("list_executions")
+    pages = paginator.paginate(
+        stateMachineArn=state_machine_arn, statusFilter="RUNNING", maxResults=1000
+    )
     try:
-        while True:
-            page = insist(partial(states.list_executions, **request))
-            for execution in page["executions"]:
-                insist(partial(states.stop_execution, executionArn=execution["executionArn"]))
-                stopped += 1
-            if not page.get("nextToken"):
-                break
-            request["nextToken"] = page["nextToken"]
+        return {execution["executionArn"] for page in pages for execution in page["executions"]}
     except ClientError as error:
-        if aws.error_code(error) != "StateMachineDoesNotExist":
-            raise
-    return {"stopped": stopped}
+        if aws.error_code(error) == "StateMachineDoesNotExist":
+            return set()
+        raise

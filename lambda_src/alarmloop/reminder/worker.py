@@ -2,7 +2,8 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,7 +55,9 @@ class Worker:
         lifetime = self._context.get_remaining_time_in_millis() / 1000 + 5
         queue.hide(self._settings, [(wakeup, lifetime) for wakeup in wakeups])
         try:
-            self._work(self._observe(wakeups))
+            visits = self._observe(wakeups)
+            self._work(visits)
+            self._report(visits)
             self._digest([wakeup for wakeup in wakeups if wakeup.request.digest])
         except aws.AWS_ERRORS as error:
             log.error("The batch will be tried again: %s", aws.describe_error(error))
@@ -104,7 +107,10 @@ class Worker:
     def _work(self, visits: list[Visit]) -> None:
         """In rounds, so that all the batch's messages go out before any of its chores."""
         for _ in range(_MAX_ROUNDS):
-            steps = [(visit, self._decide(visit)) for visit in visits if visit.open]
+            steps = []
+            for visit in (visit for visit in visits if visit.open):
+                with _isolated(visit):
+                    steps.append((visit, self._decide(visit)))
             if any(decision.sends for _, decision in steps):
                 steps = [(visit, decision) for visit, decision in steps if not decision.chores]
             for visit, decision in self._within_cap(steps):
@@ -113,6 +119,7 @@ class Worker:
                     break
                 self._try_step(visit, decision)
 
+    def _report(self, visits: Sequence[Visit]) -> None:
         now = clock.now()
         episodes = [visit.entry.episode for visit in visits if visit.entry.episode]
         counts = {
@@ -151,14 +158,11 @@ class Worker:
         return capped
 
     def _try_step(self, visit: Visit, decision: Decision) -> None:
-        try:
+        with _isolated(visit):
             try:
                 self._step(visit, decision)
             except ConflictError:
                 visit.entry = self._ledger.read([visit.seen.arn])[visit.seen.arn]
-        except Exception:  # Whatever is wrong with one alarm, the others must go on.
-            log.exception("The alarm will be tried again", extra={"alarm": visit.seen.arn})
-            visit.open = False
 
     def _step(self, visit: Visit, decision: Decision) -> None:
         episode = decision.episode
@@ -218,6 +222,16 @@ class Worker:
         if wakeups and self._context.get_remaining_time_in_millis() > _RESERVE_MS:
             throttle.send_digests(self._settings)
             self._returns |= {wakeup.message_id: None for wakeup in wakeups}
+
+
+@contextmanager
+def _isolated(visit: Visit) -> Iterator[None]:
+    """Whatever is wrong with one alarm, the others must go on."""
+    try:
+        yield
+    except Exception:
+        log.exception("The alarm will be tried again", extra={"alarm": visit.seen.arn})
+        visit.open = False
 
 
 def _events(wakeups: Sequence[Wakeup]) -> tuple[Snapshot, ...]:

@@ -77,8 +77,8 @@ def test_the_cloudwatch_format_spells_things_as_cloudwatch_does(sqs_world):
     sqs_world.until("12:11")
     first, second = sqs_world.sends()
     assert first.subject == 'ALARM: "cpu" in EU (Ireland)'
-    assert second.subject == 'ALARM: "cpu" in EU (Ireland) (2 of 3, firing 10m5s)'
-    assert second.json["NewStateReason"].endswith("(2 of 3, firing 10m5s)")
+    assert second.subject == 'ALARM: "cpu" in EU (Ireland) (2 of 3, firing 10m)'
+    assert second.json["NewStateReason"].endswith("(2 of 3, firing 10m)")
     assert second.json["StateChangeTime"] == "2027-01-04T12:00:00.000+0000"
     assert second.json["AlarmDescription"] is None
     assert second.json["Trigger"] == {

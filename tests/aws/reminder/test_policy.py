@@ -149,6 +149,27 @@ def test_a_blip_whose_send_fails_is_still_announced_and_then_closed(world):
     assert [one.subject[:2] for one in world.sns.deliveries] == ["AL", "OK"]
 
 
+def test_a_failed_reminder_does_not_cost_the_ok_that_comes_days_later(world):
+    world.stack.sweep_every = 6 * 3600
+    world.apply(notify_on_clear=True)
+    world.fail("Publish", "12:09", "12:30")
+    world.fire()
+    world.set("12:15", "INSUFFICIENT_DATA")
+    world.clear("2027-01-07 12:00")
+    world.expect("12:00")
+    assert len(world.notices()) == 1
+
+
+def test_a_topic_that_never_works_is_given_up_a_day_after_the_clear(sqs_world):
+    sqs_world.apply()
+    sqs_world.fail("Publish", "12:00", "2028-01-01 00:00", "NotFound")
+    sqs_world.fire()
+    sqs_world.clear("12:15")
+    assert sqs_world.ask("2027-01-05 12:00", "status")["episodes"]
+    assert not sqs_world.ask("2027-01-05 12:30", "status")["episodes"]
+    assert not sqs_world.queue.messages
+
+
 @pytest.mark.parametrize("skew", [-20, 20])
 @pytest.mark.parametrize("event_delay", [0, 400])
 def test_the_event_and_the_sweep_agree_on_one_episode(world, skew, event_delay):

@@ -11,6 +11,7 @@ from alarmloop.reminder.core.cap import Budget
 from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.errands import OpsItemCount
 from alarmloop.reminder.sweep import LastSweep
+from alarmloop.reminder.throttle import LastDigest
 from dev.sim.reminder.config import STATE_MACHINE_ARN, destination
 from dev.sim.reminder.stack import ENGINES
 from tests.aws.reminder.world import PAGER, moment
@@ -107,7 +108,12 @@ def test_what_format_1_stored_still_works(world):
 
 
 def test_no_stored_field_has_been_forgotten():
-    kinds = {"note:budget": Budget, "note:sweep": LastSweep, "note:ops-items": OpsItemCount}
+    kinds = {
+        "note:budget": Budget,
+        "note:sweep": LastSweep,
+        "note:ops-items": OpsItemCount,
+        "note:digest": LastDigest,
+    }
     for item in STORED["ledger"]:
         stored = item.get("episode") or item["note"]
         record = records.loads(kinds.get(item["id"], Episode), json.dumps(stored))

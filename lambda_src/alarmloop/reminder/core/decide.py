@@ -140,7 +140,7 @@ def _drop_moot(
     wanted = {destination.topic for destination in policy.destinations}
     reachable = {destination.topic for destination in book.topics}
     for stream in episode.streams:
-        hopeless = episode.ended and now - (stream.failing_since or now) > PERSISTENCE
+        hopeless = _is_hopeless(episode, stream)
         unwanted = stream.topic not in wanted or episode.state is State.UNWATCHED
         owed = stream.owed and not (pause or hopeless or unwanted)
         awaits_ok = stream.awaits_ok and stream.topic in reachable and not hopeless
@@ -151,6 +151,13 @@ def _drop_moot(
             kept = replace(kept, held_by_cap=0, not_before=0)
         episode = episode.with_stream(kept)
     return episode
+
+
+def _is_hopeless(episode: Episode, stream: Stream) -> bool:
+    """Measured to the latest attempt, so that time in which nothing was tried does not count."""
+    if not (episode.ended and episode.exit and stream.failing_since):
+        return False
+    return stream.not_before - max(stream.failing_since, episode.exit.at) > PERSISTENCE
 
 
 def _remind(

@@ -24,7 +24,7 @@ def render(letter: Letter) -> Message:
     if letter.send.unconfirmed:
         attributes["unconfirmed"] = "true"
     if letter.notes:
-        attributes["notes"] = " ".join(letter.notes)  # The tenth: SQS takes no more.
+        attributes["notes"] = " | ".join(letter.notes)  # The tenth: SQS takes no more.
     return Message(letter.subject(), letter.transition.event or _rebuilt(letter), attributes)
 
 

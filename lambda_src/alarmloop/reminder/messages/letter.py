@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from alarmloop.durations import format_duration
+from alarmloop.durations import MINUTE, format_duration
 from alarmloop.reminder.core import chores, links
 from alarmloop.reminder.core.alarm import State, Transition, name_of, place_of
 from alarmloop.reminder.core.episode import Episode
@@ -65,7 +65,7 @@ class Letter:
     @property
     def progress(self) -> str:
         """Short enough for a subject: "3 of 3, last, firing 20m"."""
-        age = format_duration(self.age)
+        age = _roughly(self.age)
         if self.closing:
             return f"{'deleted' if self.episode.state is State.DELETED else 'cleared'} after {age}"
         marks = [self.count, "last" * self.last, "unconfirmed" * self.send.unconfirmed]
@@ -78,7 +78,7 @@ class Letter:
             return "It is no longer in ALARM, and reminders end here."
         if self.send.next_at is None:
             return "This is the last notification: reminders end here."
-        return f"The next reminder is due in {format_duration(self.send.next_at - self.now)}."
+        return f"The next reminder is due in {_roughly(self.send.next_at - self.now)}."
 
     @property
     def notes(self) -> list[str]:
@@ -122,6 +122,10 @@ class Letter:
         start, end = f'{self.state}: "', f'" {suffix or f"({self.progress})"}'
         room = MAX_SUBJECT_BYTES - len((start + end).encode())
         return shorten(start + shorten(one_line(self.name), room) + end, MAX_SUBJECT_BYTES)
+
+
+def _roughly(seconds: float) -> str:
+    return format_duration(seconds if seconds < 5 * MINUTE else round(seconds / MINUTE) * MINUTE)
 
 
 def one_line(text: str) -> str:

@@ -38,7 +38,9 @@ def _body(letter: Letter) -> dict[str, object]:
     body |= {
         "NewStateValue": letter.state,
         # Chat relays show the reason, but neither the subject nor keys that they do not know.
-        "NewStateReason": " ".join([change.reason, f"({letter.progress})", *letter.notes]).strip(),
+        "NewStateReason": " | ".join(
+            [f"{change.reason} ({letter.progress})".strip(), *letter.notes]
+        ),
         "StateChangeTime": cloudwatch_time(change.at),
         "Region": letter.region_name,
         "AlarmArn": episode.arn,

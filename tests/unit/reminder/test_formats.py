@@ -1,0 +1,37 @@
+"""Subscribers parse these messages, so a change to one must show as a change to its sample."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from alarmloop.reminder import messages
+from alarmloop.reminder.core import records
+from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.core.policy import Destination
+from alarmloop.reminder.core.sends import Send
+from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.messages.letter import Letter
+from dev.sim.reminder.config import MAIN, config
+
+FIXTURES = Path(__file__).parents[2] / "fixtures/reminder"
+
+
+def third_reminder(message_format):
+    ledger = json.loads((FIXTURES / "format_1.json").read_text())["ledger"]
+    episodes = (records.build(Episode, item["episode"]) for item in ledger if "episode" in item)
+    episode = next(one for one in episodes if one.firing)
+    settings = config(ack_link={"base_url": "https://page.example/", "valid_for": 3600})
+    now = episode.started_at + 1200
+    send = Send(Destination(MAIN, message_format, False), "", 3, 4, now, now + 600)
+    letter = Letter(episode, send, records.build(Settings, settings), "US East (N. Virginia)", now)
+    message = messages.render(letter)
+    body = message.body.splitlines() if message_format == "text" else json.loads(message.body)
+    return asdict(message) | {"body": body}
+
+
+@pytest.mark.parametrize("message_format", ["event", "cloudwatch", "chatbot", "text"])
+def test_each_format_matches_its_sample(message_format):
+    sample = json.loads((FIXTURES / f"message_{message_format}.json").read_text())
+    assert third_reminder(message_format) == sample
