@@ -76,6 +76,12 @@ locals {
       Action   = ["sns:Publish"]
       Resource = local.sns_topic_arn
     }],
+    local.health_topic_arn == null ? [] : [{
+      Sid      = "CheckTheHealthTopic"
+      Effect   = "Allow"
+      Action   = ["sns:GetTopicAttributes"]
+      Resource = local.health_topic_arn
+    }],
     # Whichever key the topic has, and only for that topic.
     local.sns_topic_arn == null ? [] : [{
       Sid       = "TellAnEncryptedTopic"

@@ -27,6 +27,7 @@ module "function" {
     alarm_files       = { for id, file in module.alarm_files : id => file.alarm }
     alarm_prefix      = local.alarm_prefix
     fleet_tags        = local.fleet_tags
+    health_topic_arn  = local.health_topic_arn
     name              = var.name
     placeholders      = local.placeholders
     settings          = local.settings
@@ -38,6 +39,7 @@ module "function" {
 }
 
 resource "aws_dynamodb_table" "state" {
+  #checkov:skip=CKV_AWS_119:A customer managed key is the user's choice, in kms_key_arn.
   name         = module.function.name
   billing_mode = "PAY_PER_REQUEST"
   hash_key     = "kind"

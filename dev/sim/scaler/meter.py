@@ -11,7 +11,6 @@ from unittest.mock import patch
 import boto3
 from botocore.parsers import create_parser
 
-from dev.offline import offline_environment
 from dev.sim.cloud import Call
 from dev.sim.scaler.world import World
 
@@ -65,10 +64,10 @@ def metered_tick(world: World) -> Usage:
 @cache
 def _parse_seconds() -> dict[str, float]:
     """botocore's CPU for each item of an answer. The fakes skip the wire, so moto writes it."""
-    from moto import mock_aws  # Imported late, to keep it out of any measure of memory.
+    # Imported late, to keep moto out of any measure of memory.
+    from dev.sim.scaler.on_moto import moto_on_loopback
 
-    environment = {k: v for k, v in offline_environment().items() if k != "AWS_ENDPOINT_URL"}
-    with patch.dict("os.environ", environment, clear=True), mock_aws():
+    with moto_on_loopback():
         ec2, elb, cloudwatch = (
             boto3.client("ec2"),
             boto3.client("elbv2"),

@@ -38,6 +38,10 @@ _ZONES = ("a", "b", "c")
 class FakeSNS:
     def __init__(self) -> None:
         self.published: list[Json] = []
+        self.attributes: Json = {}
+
+    def get_topic_attributes(self, TopicArn: str) -> Json:
+        return {"Attributes": self.attributes}
 
     def publish(self, **message: Any) -> None:
         self.published.append(message)
@@ -171,6 +175,7 @@ def module_config(
         "alarm_files": {**built_in, **(files or {})},
         "alarm_prefix": ALARM_PREFIX,
         "fleet_tags": FLEET_TAGS,
+        "health_topic_arn": None,
         "name": "web",
         "placeholders": {"GroupName": "web", "ScaleUp_SNSTopicArn": WAKE_TOPIC},
         "settings": {**asdict(Settings()), "slots": texts, **settings},

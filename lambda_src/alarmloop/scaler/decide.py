@@ -80,6 +80,14 @@ def _danger(fleet: Fleet) -> str:
     return fleet.faults[0] if fleet.faults else ""
 
 
+def _out_of_rotation(fleet: Fleet) -> str:
+    """A deployment may have taken some out, and a step in could then take all the others."""
+    for one in fleet.serving:
+        if one.groups and set(one.groups.values()) != {"ready"}:
+            return f"{one.id} is not taking traffic from every target group"
+    return ""
+
+
 def _by_load(
     settings: Settings, fleet: Fleet, situation: Situation, advice: Advice, minimum: int
 ) -> tuple[int, str]:
@@ -111,7 +119,7 @@ def _resize(
     surplus = len(fleet.serving) - size
     if surplus <= 0:
         return [], reason
-    if danger := _danger(fleet):
+    if danger := _danger(fleet) or _out_of_rotation(fleet):
         return [], f"{reason}; no step in: {danger}"
     step = min(surplus, settings.max_step_in or surplus)
     chosen = choice.to_drain(fleet, step, now)

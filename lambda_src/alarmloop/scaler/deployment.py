@@ -18,6 +18,7 @@ class Deployment(NamedTuple):
     tags: Mapping[str, str]
     table: str
     sns_topic_arn: str | None
+    health_topic_arn: str | None
 
     def carries_fleet_tags(self, tags: Mapping[str, str]) -> bool:
         return self.fleet_tags.items() <= tags.items()

@@ -1,7 +1,7 @@
 """The fleet's instances, as EC2 has them."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Final, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from alarmloop import aws
 from alarmloop.scaler.batches import chunks
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from mypy_boto3_ec2.type_defs import FilterTypeDef, InstanceTypeDef
 
 _STATES = ["pending", "running", "stopping", "stopped"]
-_CHECKS: Final = ("AttachedEbsStatus", "InstanceStatus", "SystemStatus")
 _ASKED_FOR = {"Client.UserInitiatedShutdown", "Client.UserInitiatedHibernate"}
 _EXCLUDING_TAGS = ("alarmloop:excluded", "clonesquad:excluded")
 _NOT_EXCLUDING = {"false", "0", "no", "off"}
@@ -50,12 +49,13 @@ def describe(deployment: Deployment) -> list[Host]:
 
 
 def impaired(instance_ids: Sequence[str]) -> set[str]:
-    ec2: EC2Client = aws.client("ec2")
+    ec2 = aws.client("ec2")
     return {
         status["InstanceId"]
         for batch in chunks(instance_ids, 100)
         for status in ec2.describe_instance_status(InstanceIds=batch)["InstanceStatuses"]
-        if any(status.get(check, {}).get("Status") == "impaired" for check in _CHECKS)
+        for check in ("AttachedEbsStatus", "InstanceStatus", "SystemStatus")
+        if status.get(check, {}).get("Status") == "impaired"
     }
 
 

@@ -206,6 +206,14 @@ def test_an_alarm_causes_a_tick_at_once_and_a_storm_causes_one(world, event):
     assert not any(world.invoke(fired)["ran"] for _ in range(20))
 
 
+@pytest.mark.parametrize(("key", "problems"), [("alias/aws/sns", 1), ("alias/ours", 0)])
+def test_status_tells_of_a_topic_that_health_alarms_cannot_reach(world, key, problems):
+    world.deploy(config={"health_topic_arn": TOPIC})
+    world.sns.attributes["KmsMasterKeyId"] = key
+
+    assert sum(key in one for one in world.command("status")["problems"]) == problems
+
+
 def test_an_all_clear_causes_no_tick(world):
     assert not world.invoke(sns_event(world, "OK"))["ran"]
     assert not world.cloud.calls

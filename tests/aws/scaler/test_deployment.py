@@ -141,7 +141,7 @@ def test_an_apply_after_an_abandoned_destroy_resumes_the_ticks(world):
 
 
 def test_the_role_allows_exactly_what_the_code_calls(world):
-    world.deploy(config={"sns_topic_arn": TOPIC})
+    world.deploy(config={"sns_topic_arn": TOPIC, "health_topic_arn": TOPIC})
     world.add_fleet(2, 1)
     world.add_group(delay=30)
     for size in (3, 2):

@@ -152,6 +152,19 @@ def test_nothing_is_drained_or_stopped_while_a_read_fails(world, operation):
     assert len(world.running) == 2
 
 
+def test_no_step_in_while_someone_else_has_instances_out_of_the_group(world):
+    taken_out = world.add_fleet(4)[2:]
+    group = world.add_group()
+    world.run(1)
+    world.elb.deregister_targets(group.arn, [{"Id": one.id} for one in taken_out])
+    world.cpu = 5
+    for _ in range(20):
+        world.run(1)
+        assert len(world.serving) >= 2
+
+    assert len(world.running) == 2
+
+
 def test_starts_and_stops_keep_zones_level(world):
     for zone, running in [("a", 4), ("b", 1), ("c", 0)]:
         world.fleet += [world.ec2.add(zone, FLEET_TAGS, running=n < running) for n in range(6)]

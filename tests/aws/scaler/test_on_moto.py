@@ -6,11 +6,11 @@ from unittest.mock import patch
 
 import boto3
 import pytest
-from moto import mock_aws
 
 from alarmloop import aws, clock
 from alarmloop.scaler.handler import handler
 from dev.sim.cloud import LambdaContext
+from dev.sim.scaler.on_moto import moto_on_loopback
 from dev.sim.scaler.world import FLEET_TAGS, module_config
 
 TAGS = [{"Key": key, "Value": value} for key, value in FLEET_TAGS.items()]
@@ -20,7 +20,6 @@ TAGS = [{"Key": key, "Value": value} for key, value in FLEET_TAGS.items()]
 def invoke(tmp_path, monkeypatch):
     """Each invocation is a minute after the last."""
     moments = [clock.now()]
-    monkeypatch.delenv("AWS_ENDPOINT_URL")  # moto answers inside the process.
     monkeypatch.setenv("LAMBDA_TASK_ROOT", str(tmp_path))
     monkeypatch.setattr(clock, "now", lambda: moments[-1])
     monkeypatch.setattr(clock, "sleep", lambda _: None)
@@ -30,7 +29,7 @@ def invoke(tmp_path, monkeypatch):
         moments.append(moments[-1] + 60)
         return handler(event, LambdaContext(clock.now() + 180))
 
-    with mock_aws(), patch.dict(aws._clients, clear=True):
+    with moto_on_loopback(), patch.dict(aws._clients, clear=True):
         boto3.client("dynamodb").create_table(
             TableName="web-scaler",
             KeySchema=[
