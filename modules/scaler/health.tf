@@ -48,7 +48,10 @@ resource "aws_cloudwatch_metric_alarm" "health" {
   evaluation_periods  = each.value.periods
   treat_missing_data  = each.value.missing
   alarm_actions       = compact([local.health_topic_arn])
-  tags                = var.tags
+  # A pager that never hears OK swallows the next incident. The topic for actions is spared the
+  # OK that CloudWatch also sends when an alarm is new.
+  ok_actions = var.health_topic_arn == null ? [] : [local.health_topic_arn]
+  tags       = var.tags
 
   # By then the function has published a first datapoint.
   depends_on = [aws_cloudwatch_event_target.this]

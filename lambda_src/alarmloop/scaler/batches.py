@@ -1,7 +1,7 @@
 """Calls on many instances at once, where one bad instance fails the whole call."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeVar
 
 from botocore.exceptions import ClientError
@@ -34,7 +34,7 @@ class Batcher:
 
     call: Callable[[Sequence[str]], object]
     calls: int = 0
-    gave_up: str = field(default="", init=False)
+    gave_up: str = ""
 
     def run(self, batches: Iterable[Sequence[str]]) -> dict[str, Exception]:
         """Halves each batch that fails, until it has the instances that are to blame."""

@@ -6,6 +6,8 @@ from enum import StrEnum
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+_CHANGES_KEPT = 30
+
 # An instance's place in one target group. `ready` is registered, with no failing health check.
 Membership = Literal["absent", "initial", "ready", "unhealthy", "draining", "unknown"]
 
@@ -90,9 +92,6 @@ class Sizes(NamedTuple):
                 total += serving * (until - moment)
                 until = moment
         return (total + serving * (until - start)) / (end - start)
-
-
-_CHANGES_KEPT = 30
 
 
 class Roster(NamedTuple):

@@ -14,7 +14,7 @@ from alarmloop.scaler.slots import BASE_POINTS
 
 Json = dict[str, Any]
 
-# The state in a target group for which an instance of that phase is not waiting.
+# What an instance of that phase waits to be, in each target group.
 _AWAITED = {Phase.WARMING: "ready", Phase.DRAINING: "absent", Phase.RETIRING: "absent"}
 
 
