@@ -25,7 +25,7 @@ CURRENT = {
 OLDEST = {
     "opentofu": "1.9.1",
     "terraform": "1.9.8",
-    "terraform-provider-aws": "6.28.0",
+    "terraform-provider-aws": "6.29.0",
     "terraform-provider-archive": "2.4.2",
     "terraform-provider-http": "3.4.5",
 }
@@ -51,10 +51,12 @@ def tflint() -> Program:
     return _on_path("tflint") or _from_conda("tflint")
 
 
-def chromium() -> str:
-    if not (shutil.which("chromium") or shutil.which("google-chrome")):
+def chromium(downloaded: str) -> str:
+    """`downloaded` is where `playwright install chromium` would have put one."""
+    found = shutil.which("chromium") or shutil.which(downloaded)
+    if found is None:
         _apt_install("chromium")
-    return shutil.which("chromium") or str(shutil.which("google-chrome"))
+    return found or str(shutil.which("chromium"))
 
 
 def isolated(name: str) -> Path:
@@ -95,7 +97,8 @@ def _from_conda(name: str, *, oldest: bool = False) -> Program:
             sys.exit(f"Install {wanted} and put it on PATH.")
         _install_from_conda(home, packages)
         installed.write_text("\n".join(packages))
-    return Program(home / "bin" / name, {"TF_CLI_CONFIG_FILE": str(home / "terraformrc")})
+    settings = {"TF_CLI_CONFIG_FILE": home / "terraformrc", "TFLINT_PLUGIN_DIR": home / "tflint"}
+    return Program(home / "bin" / name, {key: str(path) for key, path in settings.items()})
 
 
 def _install_from_conda(home: Path, packages: list[str]) -> None:
@@ -108,6 +111,9 @@ def _install_from_conda(home: Path, packages: list[str]) -> None:
     for name in ("tofu", "terraform", "tflint"):
         if (prefix / "bin" / name).exists():
             _write_launcher(home / "bin" / name, prefix / "bin" / name)
+    # tflint would start its rules by running its own binary, past qemu; a plugin comes first.
+    rules = home / "tflint" / "tflint-ruleset-terraform"
+    _write_launcher(rules, prefix / "bin" / "tflint", "--act-as-bundled-plugin")
     plugins = prefix / "plugins" / "registry.terraform.io"
     for provider in plugins.glob("*/*/*/linux_amd64/terraform-provider-*"):
         for registry in ("registry.terraform.io", "registry.opentofu.org"):
@@ -122,10 +128,12 @@ def _needs_qemu() -> bool:
     return platform.machine() != "x86_64"
 
 
-def _write_launcher(path: Path, binary: Path) -> None:
-    emulator = [QEMU, "-L", str(X86_LIBRARIES)] if _needs_qemu() else []
+def _write_launcher(path: Path, binary: Path, *arguments: str) -> None:
+    # Collecting garbage only when memory is short saves a quarter of the time under qemu.
+    qemu = ["env", "GOGC=off", "GOMEMLIMIT=1GiB", QEMU, "-L", str(X86_LIBRARIES)]
+    emulator = qemu if _needs_qemu() else []
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f'#!/bin/sh\nexec {shlex.join([*emulator, str(binary)])} "$@"\n')
+    path.write_text(f'#!/bin/sh\nexec {shlex.join([*emulator, str(binary), *arguments])} "$@"\n')
     path.chmod(0o755)
 
 

@@ -1,0 +1,5 @@
+directory: [modules, examples]
+framework: [terraform]
+compact: true
+quiet: true
+skip-download: true

@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+VENV := .venv/installed
+
+.PHONY: help demo test test-unit test-aws test-plan test-e2e test-all lint format bench clean
+
+help: ## List these targets
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
+
+demo: $(VENV) ## Apply both modules to a local AWS and watch them work
+	@$(BIN)/python -m dev.demo
+
+test: lint test-unit test-aws test-plan test-e2e ## Everything that CI runs
+
+test-unit: $(VENV) ## The pure decisions and the command's offline parts
+	$(BIN)/pytest -q -n 2 tests/unit
+
+test-aws: $(VENV) ## The deployed handlers, on a simulated AWS and on moto
+	$(BIN)/pytest -q -n 2 tests/aws
+
+test-plan: $(VENV) ## What a plan accepts and refuses; the examples and the docs validate
+	$(BIN)/pytest -q -n 2 --dist loadfile tests/plan
+
+test-e2e: $(VENV) ## Apply, behaviour, an empty second plan and destroy, on MiniStack
+	$(BIN)/pytest -v -p terraform tests/e2e $(E2E)
+
+test-all: test ## Also upgrades, Terraform as well as OpenTofu, and the oldest versions allowed
+	ALARMLOOP_TERRAFORM=current/terraform $(MAKE) test-plan test-e2e E2E=--upgrade
+	ALARMLOOP_TERRAFORM=oldest/tofu $(MAKE) test-plan test-e2e
+	ALARMLOOP_TERRAFORM=oldest/terraform $(MAKE) test-plan test-e2e
+
+lint: $(VENV) ## ruff, mypy, import rules, fmt, tflint, Checkov, and stale tables
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python -m dev.reference --check
+	$(BIN)/python -m dev.lint_terraform
+
+format: $(VENV) ## Format the code, and write the modules' input and output tables
+	$(BIN)/ruff format
+	$(BIN)/python -m dev.lint_terraform --fix
+	$(BIN)/python -m dev.reference
+
+clean: ## Remove what the set-up installed
+	rm -rf .venv .tools
+
+$(VENV): pyproject.toml dev/requirements/dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=/path/to/python")'
+	@echo "Installing Python packages into .venv (about a minute, once)"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet -r dev/requirements/dev.txt --editable . > .venv/pip.log 2>&1 || { cat .venv/pip.log; exit 1; }
+	@touch $@
