@@ -1,0 +1,19 @@
+output "topic_arns" {
+  description = "Each engine's topic."
+  value       = { for engine, topic in aws_sns_topic.reminders : engine => topic.arn }
+}
+
+output "alarm_name" {
+  description = "The alarm that both reminders watch."
+  value       = aws_cloudwatch_metric_alarm.errors.alarm_name
+}
+
+output "scaler_function_name" {
+  description = "Invoke it with {} for a tick."
+  value       = module.scaler.function_name
+}
+
+output "instance_ids" {
+  description = "The fleet."
+  value       = aws_instance.web[*].id
+}
