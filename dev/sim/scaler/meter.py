@@ -65,7 +65,7 @@ def metered_tick(world: World) -> Usage:
 def _parse_seconds() -> dict[str, float]:
     """botocore's CPU for each item of an answer. The fakes skip the wire, so moto writes it."""
     # Imported late, to keep moto out of any measure of memory.
-    from dev.sim.scaler.on_moto import moto_on_loopback
+    from dev.sim.on_moto import moto_on_loopback
 
     with moto_on_loopback():
         ec2, elb, cloudwatch = (

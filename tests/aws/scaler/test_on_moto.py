@@ -10,7 +10,7 @@ import pytest
 from alarmloop import aws, clock
 from alarmloop.scaler.handler import handler
 from dev.sim.cloud import LambdaContext
-from dev.sim.scaler.on_moto import moto_on_loopback
+from dev.sim.on_moto import moto_on_loopback
 from dev.sim.scaler.world import FLEET_TAGS, module_config
 
 TAGS = [{"Key": key, "Value": value} for key, value in FLEET_TAGS.items()]
