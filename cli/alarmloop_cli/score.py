@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from alarmloop.scaler import report
-from alarmloop.scaler.score import score as score_signals
+from alarmloop.scaler.core import report
+from alarmloop.scaler.core.score import score as score_signals
 from alarmloop_cli import score_file
 from alarmloop_cli.output import JsonOption, print_json, print_table, say
 

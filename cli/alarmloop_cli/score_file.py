@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from alarmloop.scaler.score import Reading, Rule, Signal
-from alarmloop.scaler.settings import Settings
-from alarmloop.scaler.slots import Slot, SlotError, parse_slots, slot_id
+from alarmloop.scaler.core.score import Reading, Rule, Signal
+from alarmloop.scaler.core.settings import Settings
+from alarmloop.scaler.core.slots import Slot, SlotError, parse_slots, slot_id
 from alarmloop_cli.errors import UserError
 
 MAX_BYTES = 8 * 1024 * 1024

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
 
-from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.core.settings import Settings
 from alarmloop_cli.replay.compare import Comparison, compare
 from alarmloop_cli.replay.loop import World, demand_of
 from alarmloop_cli.replay.peers import PEERS

@@ -45,7 +45,7 @@ resource "aws_cloudwatch_dashboard" "this" {
           title  = "Actions"
           region = local.region
           view   = "table"
-          query  = "SOURCE '${module.function.log_group_name}' | filter logger = 'alarmloop.scaler.history' | fields @timestamp, message | sort @timestamp desc | limit 100"
+          query  = "SOURCE '${module.function.log_group_name}' | filter logger = 'alarmloop.scaler.services.history' | fields @timestamp, message | sort @timestamp desc | limit 100"
         }
       },
     ])

@@ -22,7 +22,7 @@ module "function" {
   kms_key_arn     = var.kms_key_arn
   tags            = var.tags
 
-  # What alarmloop.scaler.deployment.Deployment reads.
+  # What alarmloop.scaler.services.deployment.Deployment reads.
   config = {
     alarm_files       = { for id, file in module.alarm_files : id => file.alarm }
     alarm_prefix      = local.alarm_prefix

@@ -49,7 +49,7 @@ locals {
     }
   })
 
-  # What alarmloop.scaler.settings.Settings reads.
+  # What alarmloop.scaler.core.settings.Settings reads.
   settings = merge(module.durations.seconds, {
     forecast           = var.forecast
     max_instances      = var.max_instances

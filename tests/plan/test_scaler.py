@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.core.settings import Settings
 from dev.sim.scaler.world import MONDAY
 from tests.unit.scaler.metastrings import ACCEPTED, REFUSED
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.core.settings import Settings
 from alarmloop_cli.replay.deployed import Deployed
 from alarmloop_cli.replay.figures import Figures, measure
 from alarmloop_cli.replay.loop import World, floor_hours, simulate

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import yaml
 
 from alarmloop.durations import MINUTE
-from alarmloop.scaler import polling
-from alarmloop.scaler.decide import decide
-from alarmloop.scaler.fleet import Action, Fleet, Instance, Kind, Roster
-from alarmloop.scaler.lifecycle import survey
-from alarmloop.scaler.score import Rule, Signal
-from alarmloop.scaler.settings import Settings
-from alarmloop.scaler.sizing import SizingMemory
-from alarmloop.scaler.slots import Slot
+from alarmloop.scaler.core import polling
+from alarmloop.scaler.core.decide import decide
+from alarmloop.scaler.core.fleet import Action, Fleet, Instance, Kind, Roster
+from alarmloop.scaler.core.lifecycle import survey
+from alarmloop.scaler.core.score import Rule, Signal
+from alarmloop.scaler.core.settings import Settings
+from alarmloop.scaler.core.sizing import SizingMemory
+from alarmloop.scaler.core.slots import Slot
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.replay.loop import DATAPOINTS_TO_ALARM, Datapoint, World
 

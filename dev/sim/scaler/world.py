@@ -12,9 +12,9 @@ from typing import Any
 
 import yaml
 
+from alarmloop.scaler.core.settings import Settings
+from alarmloop.scaler.core.slots import DEFAULT_SLOT, parse_slots
 from alarmloop.scaler.handler import handler
-from alarmloop.scaler.settings import Settings
-from alarmloop.scaler.slots import DEFAULT_SLOT, parse_slots
 from dev.sim.cloud import ACCOUNT, REGION, Cloud, Quota
 from dev.sim.dynamodb import FakeDynamoDB
 from dev.sim.scaler.cloudwatch import FakeCloudWatch

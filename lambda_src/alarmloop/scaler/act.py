@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from alarmloop import aws, clock
-from alarmloop.scaler import choice, ec2, history, lifecycle
-from alarmloop.scaler.batches import Batcher, chunks
-from alarmloop.scaler.deployment import Deployment
-from alarmloop.scaler.fleet import Action, Kind, Record
+from alarmloop.scaler.core import choice, lifecycle
+from alarmloop.scaler.core.fleet import Action, Kind, Record
+from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe import Observation
-from alarmloop.scaler.state import State
-from alarmloop.scaler.targets import Group, TargetGroups
+from alarmloop.scaler.services import ec2, history
+from alarmloop.scaler.services.batches import Batcher, chunks
+from alarmloop.scaler.services.deployment import Deployment
+from alarmloop.scaler.services.targets import Group, TargetGroups
 
 _BATCH = 100
 # After these, it is not known what became of the instance. The next tick will see.

@@ -6,12 +6,13 @@ from functools import partial
 from alarmloop import aws, clock
 from alarmloop.durations import DAY, format_duration, parse_duration
 from alarmloop.runtime import CommandError, Json
-from alarmloop.scaler import history, report
-from alarmloop.scaler.deployment import Deployment
-from alarmloop.scaler.fleet import Action, Kind
-from alarmloop.scaler.settings import Override
-from alarmloop.scaler.state import State
-from alarmloop.scaler.store import HISTORY_KEPT, Store
+from alarmloop.scaler.core import report
+from alarmloop.scaler.core.fleet import Action, Kind
+from alarmloop.scaler.core.settings import Override
+from alarmloop.scaler.core.state import State
+from alarmloop.scaler.services import history
+from alarmloop.scaler.services.deployment import Deployment
+from alarmloop.scaler.services.store import HISTORY_KEPT, Store
 from alarmloop.scaler.tick import FleetTooLargeError, assess
 
 LONGEST_OVERRIDE = 90 * DAY

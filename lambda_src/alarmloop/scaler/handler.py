@@ -4,8 +4,9 @@ import json
 from datetime import datetime
 
 from alarmloop.runtime import Context, Json, serve_command
-from alarmloop.scaler import deployment, install
+from alarmloop.scaler import install
 from alarmloop.scaler.commands import commands
+from alarmloop.scaler.services import deployment
 from alarmloop.scaler.tick import tick
 
 

@@ -5,12 +5,13 @@ import logging
 from alarmloop import clock
 from alarmloop.durations import HOUR
 from alarmloop.runtime import Context, emit_metrics
-from alarmloop.scaler import act, alarms
-from alarmloop.scaler.deployment import Deployment
-from alarmloop.scaler.fleet import Phase
+from alarmloop.scaler import act
+from alarmloop.scaler.core.fleet import Phase
+from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe import Observation
-from alarmloop.scaler.state import State
-from alarmloop.scaler.store import LeaseError, Store
+from alarmloop.scaler.services import alarms
+from alarmloop.scaler.services.deployment import Deployment
+from alarmloop.scaler.services.store import LeaseError, Store
 from alarmloop.scaler.tick import wait_for_lease
 
 log = logging.getLogger(__name__)

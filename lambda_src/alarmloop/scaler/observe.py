@@ -1,12 +1,12 @@
 """Reads the fleet: its instances, their health and their target groups."""
 
 from alarmloop import aws, clock
-from alarmloop.scaler import ec2
-from alarmloop.scaler.deployment import Deployment
-from alarmloop.scaler.fleet import Fleet, Instance
-from alarmloop.scaler.lifecycle import survey
-from alarmloop.scaler.state import State
-from alarmloop.scaler.targets import TargetGroups
+from alarmloop.scaler.core.fleet import Fleet, Instance
+from alarmloop.scaler.core.lifecycle import survey
+from alarmloop.scaler.core.state import State
+from alarmloop.scaler.services import ec2
+from alarmloop.scaler.services.deployment import Deployment
+from alarmloop.scaler.services.targets import TargetGroups
 
 
 class Observation:

@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterable
 from alarmloop import aws
 from alarmloop.durations import MINUTE
 from alarmloop.runtime import Json
-from alarmloop.scaler import alarms, metrics, polling
-from alarmloop.scaler.definitions import Metric, Template, digest, metric_of, rule_of
-from alarmloop.scaler.deployment import Deployment
+from alarmloop.scaler.core import polling
+from alarmloop.scaler.core.polling import SlotCache
+from alarmloop.scaler.core.score import Rule, Signal, span
+from alarmloop.scaler.core.slots import Slot
+from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe import Observation
-from alarmloop.scaler.polling import SlotCache
-from alarmloop.scaler.score import Rule, Signal, span
-from alarmloop.scaler.slots import Slot
-from alarmloop.scaler.state import State
+from alarmloop.scaler.services import alarms, metrics
+from alarmloop.scaler.services.definitions import Metric, Template, digest, metric_of, rule_of
+from alarmloop.scaler.services.deployment import Deployment
 
 _LIST_ALL_EVERY = 15 * MINUTE
 

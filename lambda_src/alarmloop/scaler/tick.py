@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 from alarmloop import clock
 from alarmloop.runtime import Context, Json, emit_metrics
-from alarmloop.scaler import alarms, history, report
 from alarmloop.scaler.act import Actor
-from alarmloop.scaler.decide import Decision, decide
-from alarmloop.scaler.deployment import Deployment
-from alarmloop.scaler.fleet import Kind, Phase
+from alarmloop.scaler.core import report
+from alarmloop.scaler.core.decide import Decision, decide
+from alarmloop.scaler.core.fleet import Kind, Phase
+from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe import Observation
+from alarmloop.scaler.services import alarms, history
+from alarmloop.scaler.services.deployment import Deployment
+from alarmloop.scaler.services.store import LeaseError, Store, Stored
 from alarmloop.scaler.signals import Signals
-from alarmloop.scaler.state import State
-from alarmloop.scaler.store import LeaseError, Store, Stored
 
 log = logging.getLogger(__name__)
 

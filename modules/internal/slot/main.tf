@@ -1,4 +1,4 @@
-# Checks one MetaString and finds its source. alarmloop/scaler/slots.py reads the same grammar.
+# Checks one MetaString and finds its source. alarmloop/scaler/core/slots.py reads the same grammar.
 
 locals {
   heads    = ["internal", "file", "http", "https", "s3", "alarmname", "ignore"]

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from alarmloop.scaler import deployment
-from alarmloop.scaler.fleet import Action, Kind, Phase, Record, Roster
-from alarmloop.scaler.history import note
+from alarmloop.scaler.core.fleet import Action, Kind, Phase, Record, Roster
+from alarmloop.scaler.core.polling import SlotCache
+from alarmloop.scaler.core.score import Reading
+from alarmloop.scaler.core.slots import MAX_SLOTS
+from alarmloop.scaler.core.state import FORMAT, State
 from alarmloop.scaler.install import CleanUpError
-from alarmloop.scaler.polling import SlotCache
-from alarmloop.scaler.score import Reading
-from alarmloop.scaler.slots import MAX_SLOTS
-from alarmloop.scaler.state import FORMAT, State
+from alarmloop.scaler.services import deployment
+from alarmloop.scaler.services.history import note
 from alarmloop.scaler.tick import MAX_FLEET
 from dev.sim.dynamodb import MAX_ITEM_BYTES
 from dev.sim.scaler.world import TIMEOUT, TOPIC

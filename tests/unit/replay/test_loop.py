@@ -1,6 +1,6 @@
 import pytest
 
-from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.core.settings import Settings
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.replay.compare import compare
 from alarmloop_cli.replay.deployed import Deployed

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from alarmloop.scaler.forecast import History, learn
-from alarmloop.scaler.load import Load
+from alarmloop.scaler.core.forecast import History, learn
+from alarmloop.scaler.core.load import Load
 
 MIDNIGHT = 1_800_000_000 // 86400 * 86400
 AHEAD = 5  # Minutes: two until a datapoint is seen, and three to boot.

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alarmloop.scaler.fleet import Sizes
-from alarmloop.scaler.score import Reading, Rule, Signal, score
-from alarmloop.scaler.slots import parse_slot
+from alarmloop.scaler.core.fleet import Sizes
+from alarmloop.scaler.core.score import Reading, Rule, Signal, score
+from alarmloop.scaler.core.slots import parse_slot
 
 CPU = parse_slot("00", "file:cpu.yaml,BaselineThreshold=0")
 

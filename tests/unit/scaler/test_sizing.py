@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alarmloop.scaler.load import measure
-from alarmloop.scaler.score import Reading, Rule, Signal, score
-from alarmloop.scaler.settings import Settings
-from alarmloop.scaler.sizing import Situation, SizingMemory, advise
-from alarmloop.scaler.slots import DEFAULT_SLOT, parse_slot
+from alarmloop.scaler.core.load import measure
+from alarmloop.scaler.core.score import Reading, Rule, Signal, score
+from alarmloop.scaler.core.settings import Settings
+from alarmloop.scaler.core.sizing import Situation, SizingMemory, advise
+from alarmloop.scaler.core.slots import DEFAULT_SLOT, parse_slot
 
 CPU = parse_slot("00", DEFAULT_SLOT)
 PERCENT = Rule(75, percent=True)

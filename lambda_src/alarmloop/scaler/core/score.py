@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from alarmloop.scaler.slots import BASE_POINTS, Slot
+from alarmloop.scaler.core.slots import BASE_POINTS, Slot
 
 SCALE_OUT_AT = 1.0
 HALF_LIFE = 120  # A reading this many seconds older than another weighs half as much.

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from alarmloop import aws
-from alarmloop.scaler.definitions import digest
-from alarmloop.scaler.deployment import Deployment
-from alarmloop.scaler.fleet import Action, Kind
-from alarmloop.scaler.state import FORMAT, Entry, State
-from alarmloop.scaler.store import Store
+from alarmloop.scaler.core.fleet import Action, Kind
+from alarmloop.scaler.core.state import FORMAT, Entry, State
+from alarmloop.scaler.services.definitions import digest
+from alarmloop.scaler.services.deployment import Deployment
+from alarmloop.scaler.services.store import Store
 
 if TYPE_CHECKING:
     from mypy_boto3_sns import SNSClient

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from alarmloop.scaler.daily import Daily
-from alarmloop.scaler.load import PINNED_FACTOR, Load
+from alarmloop.scaler.core.daily import Daily
+from alarmloop.scaler.core.load import PINNED_FACTOR, Load
 
 # Spans and memories are counted in datapoints, so they suit any metric period.
 SPANS = (1, 3, 9, 27, 81, 243)

@@ -10,10 +10,10 @@ from dataclasses import asdict
 from typing import Any, NamedTuple, Self
 
 from alarmloop.durations import MINUTE, format_duration
-from alarmloop.scaler.forecast import History, Outlook, learn
-from alarmloop.scaler.load import Load, measure
-from alarmloop.scaler.score import Direction, Score
-from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.core.forecast import History, Outlook, learn
+from alarmloop.scaler.core.load import Load, measure
+from alarmloop.scaler.core.score import Direction, Score
+from alarmloop.scaler.core.settings import Settings
 
 STEP_IN_MARGIN = 1.1  # So a step in leaves a score of 0.91 at most.
 PLAIN_HEADROOM = 0.2  # Without a forecast, steps aim for the middle of the band.

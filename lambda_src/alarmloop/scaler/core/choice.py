@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from alarmloop.scaler.fleet import Fleet, Instance, Phase, Record
+from alarmloop.scaler.core.fleet import Fleet, Instance, Phase, Record
 
 _ACTIVE = (Phase.BOOTING, Phase.WARMING, Phase.SERVING)
 

@@ -5,10 +5,10 @@ import lzma
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from alarmloop.scaler.fleet import Phase, Record, Roster, Sizes
-from alarmloop.scaler.polling import SlotCache
-from alarmloop.scaler.score import Reading
-from alarmloop.scaler.sizing import SizingMemory
+from alarmloop.scaler.core.fleet import Phase, Record, Roster, Sizes
+from alarmloop.scaler.core.polling import SlotCache
+from alarmloop.scaler.core.score import Reading
+from alarmloop.scaler.core.sizing import SizingMemory
 
 FORMAT = 1
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from alarmloop.durations import MINUTE
-from alarmloop.scaler.fleet import Fleet, Sizes
-from alarmloop.scaler.score import Reading, Rule, Signal
-from alarmloop.scaler.settings import TICK, Settings
-from alarmloop.scaler.slots import Slot
+from alarmloop.scaler.core.fleet import Fleet, Sizes
+from alarmloop.scaler.core.score import Reading, Rule, Signal
+from alarmloop.scaler.core.settings import TICK, Settings
+from alarmloop.scaler.core.slots import Slot
 
 POLLED_EVERY_TICK = 20
 BASIC_MONITORING_PERIOD = 5 * MINUTE

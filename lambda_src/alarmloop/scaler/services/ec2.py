@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from alarmloop import aws
-from alarmloop.scaler.batches import chunks
-from alarmloop.scaler.deployment import Deployment
-from alarmloop.scaler.fleet import Instance
+from alarmloop.scaler.core.fleet import Instance
+from alarmloop.scaler.services.batches import chunks
+from alarmloop.scaler.services.deployment import Deployment
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client

@@ -9,8 +9,8 @@ from botocore.exceptions import ClientError
 
 from alarmloop import aws, clock
 from alarmloop.durations import DAY
-from alarmloop.scaler.settings import Override
-from alarmloop.scaler.state import FORMAT, Entry, State
+from alarmloop.scaler.core.settings import Override
+from alarmloop.scaler.core.state import FORMAT, Entry, State
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient

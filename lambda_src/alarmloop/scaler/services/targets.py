@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from alarmloop import aws
-from alarmloop.scaler.batches import chunks
-from alarmloop.scaler.deployment import Deployment
-from alarmloop.scaler.ec2 import Host
-from alarmloop.scaler.fleet import Membership
-from alarmloop.scaler.lifecycle import group_name
+from alarmloop.scaler.core.fleet import Membership
+from alarmloop.scaler.core.lifecycle import group_name
+from alarmloop.scaler.services.batches import chunks
+from alarmloop.scaler.services.deployment import Deployment
+from alarmloop.scaler.services.ec2 import Host
 
 if TYPE_CHECKING:
     from mypy_boto3_elbv2 import ElasticLoadBalancingv2Client

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from alarmloop.runtime import Json, load_config
-from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.core.settings import Settings
 
 
 class Deployment(NamedTuple):

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from alarmloop.durations import format_duration
-from alarmloop.scaler.choice import why_kept
-from alarmloop.scaler.decide import Decision
-from alarmloop.scaler.fleet import Fleet, Instance, Phase, Record
-from alarmloop.scaler.lifecycle import group_name
-from alarmloop.scaler.score import Score, Signal
-from alarmloop.scaler.settings import Settings
-from alarmloop.scaler.slots import BASE_POINTS
+from alarmloop.scaler.core.choice import why_kept
+from alarmloop.scaler.core.decide import Decision
+from alarmloop.scaler.core.fleet import Fleet, Instance, Phase, Record
+from alarmloop.scaler.core.lifecycle import group_name
+from alarmloop.scaler.core.score import Score, Signal
+from alarmloop.scaler.core.settings import Settings
+from alarmloop.scaler.core.slots import BASE_POINTS
 
 Json = dict[str, Any]
 

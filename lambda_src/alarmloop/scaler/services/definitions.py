@@ -5,9 +5,9 @@ import json
 from typing import NamedTuple
 
 from alarmloop.runtime import Json
-from alarmloop.scaler.deployment import Deployment
-from alarmloop.scaler.polling import BASIC_MONITORING_PERIOD
-from alarmloop.scaler.score import Rule
+from alarmloop.scaler.core.polling import BASIC_MONITORING_PERIOD
+from alarmloop.scaler.core.score import Rule
+from alarmloop.scaler.services.deployment import Deployment
 
 _MARKER = "__alarmloop_{}__"  # What modules/internal/alarm_files leaves for a placeholder.
 _INSTANCE = _MARKER.format("InstanceId")

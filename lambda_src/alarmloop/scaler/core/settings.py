@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from alarmloop.durations import format_duration
-from alarmloop.scaler.slots import DEFAULT_SLOT, Slot, parse_slots
+from alarmloop.scaler.core.slots import DEFAULT_SLOT, Slot, parse_slots
 from alarmloop.windows import WeeklyWindow
 
 TICK = 60

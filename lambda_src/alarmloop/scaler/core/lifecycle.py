@@ -8,8 +8,8 @@ What is about to be asked is recorded first, so that the next tick can finish it
 from collections.abc import Sequence
 
 from alarmloop.durations import HOUR, MINUTE
-from alarmloop.scaler.fleet import Action, Fleet, Instance, Kind, Phase, Record, Roster
-from alarmloop.scaler.settings import Settings
+from alarmloop.scaler.core.fleet import Action, Fleet, Instance, Kind, Phase, Record, Roster
+from alarmloop.scaler.core.settings import Settings
 
 EC2_LAG = 45  # For this long after a start or stop, EC2 may still show the old state.
 JOIN_TIMEOUT = 10 * MINUTE  # After its warm-up, an instance has this long to pass health checks.

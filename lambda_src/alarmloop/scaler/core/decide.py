@@ -6,12 +6,12 @@ sizing.py says how many instances the load calls for. The bounds and safety rule
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from alarmloop.scaler import choice
-from alarmloop.scaler.fleet import Action, Fleet, Instance, Kind, Phase, Roster
-from alarmloop.scaler.lifecycle import intend
-from alarmloop.scaler.score import Score, Signal, score
-from alarmloop.scaler.settings import Override, Settings
-from alarmloop.scaler.sizing import Advice, Situation, SizingMemory, advise
+from alarmloop.scaler.core import choice
+from alarmloop.scaler.core.fleet import Action, Fleet, Instance, Kind, Phase, Roster
+from alarmloop.scaler.core.lifecycle import intend
+from alarmloop.scaler.core.score import Score, Signal, score
+from alarmloop.scaler.core.settings import Override, Settings
+from alarmloop.scaler.core.sizing import Advice, Situation, SizingMemory, advise
 
 
 class Decision(NamedTuple):

@@ -7,7 +7,7 @@ before a step still tells how many instances are needed.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from alarmloop.scaler.score import (
+from alarmloop.scaler.core.score import (
     HALF_LIFE,
     SCALE_OUT_AT,
     Reading,
@@ -17,7 +17,7 @@ from alarmloop.scaler.score import (
     add_up,
     span,
 )
-from alarmloop.scaler.slots import BASE_POINTS, Slot
+from alarmloop.scaler.core.slots import BASE_POINTS, Slot
 
 FAIR_SAMPLE = 10  # Instances.
 PINNED_AT = 98  # Percent.
