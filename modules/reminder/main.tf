@@ -41,6 +41,8 @@ module "function" {
 
 # The ledger has each alarm's latest episode, and the history those that have ended.
 resource "aws_dynamodb_table" "this" {
+  #checkov:skip=CKV_AWS_28:A restored ledger would be stale, and its backup would outlive a destroy.
+  #checkov:skip=CKV_AWS_119:The key is the user's choice, in kms_key_arn.
   for_each = toset(["ledger", "history"])
 
   name         = "${local.name}-${each.key}"
@@ -48,7 +50,6 @@ resource "aws_dynamodb_table" "this" {
   hash_key     = "id"
   tags         = var.tags
 
-  #checkov:skip=CKV_AWS_28:A restored ledger would be stale, and its backup would outlive a destroy.
   attribute {
     name = "id"
     type = "S"
