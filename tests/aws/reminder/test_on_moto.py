@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 
 import boto3
 import pytest
-from moto import mock_aws
 
 from alarmloop import aws, clock
 from alarmloop.reminder import handler
 from alarmloop.reminder.services import alarms
 from dev.sim.cloud import LambdaContext
+from dev.sim.on_moto import moto_on_loopback
 from dev.sim.reminder import config
 
 
@@ -19,10 +19,8 @@ from dev.sim.reminder import config
 def queues(monkeypatch, tmp_path):
     monkeypatch.setattr(aws, "_clients", {})
     monkeypatch.setattr(alarms.Reader, "_muted", lambda _: {})  # moto has no mute rules.
-    monkeypatch.setenv("LAMBDA_TASK_ROOT", str(tmp_path))
-    for name in [name for name in os.environ if name.startswith("AWS_ENDPOINT_URL")]:
-        monkeypatch.delenv(name)
-    with mock_aws():
+    with moto_on_loopback():
+        os.environ["LAMBDA_TASK_ROOT"] = str(tmp_path)  # The environment is restored on leaving.
         for table in ("ledger", "history"):
             boto3.client("dynamodb").create_table(
                 TableName=table,
