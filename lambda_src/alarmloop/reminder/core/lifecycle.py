@@ -24,23 +24,26 @@ class News(Enum):
 def classify(episode: Episode | None, change: Transition, read_at: float) -> News:
     if change.state is not State.ALARM:
         return News.EXIT if episode and _is_exit(episode, change, read_at) else News.NONE
-    if episode is None:
-        return News.ENTRY
-    if change.event is None:
-        still_on = episode.left_at is not None and read_at > episode.left_at + TOLERANCE
-        return News.ENTRY if still_on or change.at > episode.entry.at + TOLERANCE else News.NONE
-    if episode.entry.event is None and _is_original(episode, change):
+    if episode and _is_original(episode, change):
         return News.ORIGINAL
-    return News.ENTRY if change.at > max(episode.entry.at, _earliest(episode)) else News.NONE
-
-
-def _earliest(episode: Episode) -> float:
-    return episode.previous_left_at if episode.entry.event is None else 0
+    return News.ENTRY if not episode or _is_entry(episode, change, read_at) else News.NONE
 
 
 def _is_original(episode: Episode, change: Transition) -> bool:
+    if change.event is None or episode.entry.event is not None:
+        return False
     near = abs(change.at - episode.entry.at) <= TOLERANCE
     return near and episode.previous_left_at < change.at <= (episode.left_at or change.at)
+
+
+def _is_entry(episode: Episode, change: Transition, read_at: float) -> bool:
+    entry, left_at = episode.entry, episode.left_at
+    if change.event is None:
+        still_on = left_at is not None and read_at > left_at + TOLERANCE
+        return still_on or change.at > entry.at + TOLERANCE
+    if change.previous is State.ALARM:  # Something changed, but not the state.
+        return left_at is not None and change.at > left_at
+    return change.at > (entry.at if entry.event else max(entry.at, episode.previous_left_at))
 
 
 def _is_exit(episode: Episode, change: Transition, read_at: float) -> bool:
@@ -48,10 +51,14 @@ def _is_exit(episode: Episode, change: Transition, read_at: float) -> bool:
     if latest:
         newer = change.event is None or change.at >= latest.at
         return newer and not episode.cleared and change.state is not latest.state
-    if change.event is not None:
-        return change.at > entry.at + (0 if entry.event else TOLERANCE)
-    after_entry = change.state is not State.DELETED and change.at > entry.at
-    return after_entry or read_at > entry.at + TOLERANCE
+    if change.event is None:
+        after_entry = change.state is not State.DELETED and change.at > entry.at
+        return after_entry or read_at > entry.at + TOLERANCE
+    if entry.event:
+        return change.at > entry.at
+    # The event that ended the last episode must not end this one too. If a read contradicts it,
+    # the two would take turns to close and open episodes without end.
+    return change.at > max(entry.at + TOLERANCE, episode.previous_left_at)
 
 
 def rejoins(episode: Episode, entry: Transition, policy: Policy) -> bool:

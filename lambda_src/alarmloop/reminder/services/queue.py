@@ -18,6 +18,7 @@ from alarmloop.reminder.services.batches import batches, insist
 MAX_DELAY = 900
 # SQS hides a message for 12 hours from its receipt at most, so a longer wait takes several hops.
 MAX_HIDING = 42_000
+_CLOCK_SKEW = 300
 
 log = logging.getLogger(__name__)
 
@@ -64,15 +65,12 @@ def parse(record: Mapping[str, Any]) -> Wakeup:
             raise ValueError("it names no alarm")
     except (LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(repr(error)) from error
-    attributes = record["attributes"]
-    return Wakeup(
-        record["messageId"],
-        record["receiptHandle"],
-        int(attributes["SentTimestamp"]) / 1000,
-        int(attributes["ApproximateReceiveCount"]),
-        request,
-        event,
-    )
+    sent_at = int(record["attributes"]["SentTimestamp"]) / 1000
+    if event and event.transition.at > sent_at + _CLOCK_SKEW:
+        # Every real event until that date would look older, and be ignored.
+        raise ValueError("it is dated in the future")
+    receipts = int(record["attributes"]["ApproximateReceiveCount"])
+    return Wakeup(record["messageId"], record["receiptHandle"], sent_at, receipts, request, event)
 
 
 def post(settings: Settings, requests: Sequence[tuple[Request, float]]) -> list[str]:
