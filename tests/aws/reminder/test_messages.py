@@ -1,7 +1,9 @@
 """What subscribers receive, checked where possible against payloads that AWS really sent."""
 
+import html
 import json
-import shlex
+import re
+import subprocess
 from datetime import datetime
 
 import pytest
@@ -119,10 +121,18 @@ def test_a_message_for_people_says_how_to_stop_it(sqs_world, message_format):
         assert words in message.bodies.get("email", message.body)
 
 
-@pytest.mark.parametrize("name", ["$(reboot); `id` 'x'", "--help"])
-def test_a_name_stays_one_argument_of_the_command(sqs_world, name):
-    command = first_message(sqs_world, "cloudwatch", name).json["alarmloop"]["ack_command"]
-    argument = shlex.split(command)[3]
+@pytest.mark.parametrize("message_format", FORMATS[1:])
+@pytest.mark.parametrize(
+    "name", ["a`; echo b `c", "$(echo b) 'x' > 9 & !y", "`遅` \\n 'x' !", "no\u00a0break", "--help"]
+)
+def test_a_name_stays_one_argument_of_the_command(sqs_world, name, message_format):
+    message = first_message(sqs_world, message_format, name)
+    shown = message.bodies.get("email", message.body)
+    if message_format == "chatbot":
+        shown = html.unescape(message.json["content"]["description"])
+    command = re.search("alarmloop reminder ack .* --region us-east-1", shown)[0]
+    script = f'alarmloop() {{ printf %s "$3"; }}; {command}'
+    argument = subprocess.check_output(["bash", "-c", script], encoding="utf-8")
     assert not argument.startswith("-")
     assert sqs_world.ask("12:02", "ack", argument)["alarm"] == name
 

@@ -1,6 +1,7 @@
 """The facts that every format reports, and the limits of what SNS takes."""
 
 import hashlib
+import re
 import shlex
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -106,7 +107,7 @@ class Letter:
         plain = place_of(self.episode.arn) == self.settings.home and not self.name.startswith("-")
         alarm = self.name if plain else self.episode.arn
         deployment = ["--name", self.settings.name, "--region", self.settings.region]
-        return shlex.join(["alarmloop", "reminder", "ack", alarm, *deployment])
+        return " ".join(map(_shell_word, ["alarmloop", "reminder", "ack", alarm, *deployment]))
 
     @property
     def fifo_group(self) -> str:
@@ -122,6 +123,14 @@ class Letter:
         start, end = f'{self.state}: "', f'" {suffix or f"({self.progress})"}'
         room = MAX_SUBJECT_BYTES - len((start + end).encode())
         return shorten(start + shorten(one_line(self.name), room) + end, MAX_SUBJECT_BYTES)
+
+
+def _shell_word(text: str) -> str:
+    """With no backtick or invisible character, which chat would replace, changing the command."""
+    if text.isprintable() and "`" not in text:
+        return shlex.quote(text)
+    escaped = re.sub(rb"[^\w ./:-]", lambda byte: b"\\x%02x" % ord(byte[0]), text.encode())
+    return f"$'{escaped.decode()}'"
 
 
 def _roughly(seconds: float) -> str:
