@@ -150,11 +150,11 @@ def _explain(settings: Settings, entry: Entry, seen: Observation) -> Decision:
 
 def _find(settings: Settings, request: Json) -> tuple[str, Entry]:
     alarm = str(request.get("alarm") or "")
-    is_arn = _ALARM_ARN.fullmatch(alarm)
+    is_arn = _ALARM_ARN.fullmatch(alarm.strip())
     if not is_arn and not 0 < len(alarm) <= 255:
         raise CommandError("give an alarm's name, of up to 255 characters, or its ARN")
     # A pasted name often has a stray space, but a real one may have it too.
-    names = dict.fromkeys([alarm, alarm.strip() or alarm])
+    names = dict.fromkeys([alarm.lstrip() if is_arn else alarm, alarm.strip() or alarm])
     arns = [*names] if is_arn else [one.arn(name) for name in names for one in settings.places]
     entries = Ledger(settings.ledger_table).read(arns)
     known = [arn for arn in arns if entries[arn].episode]

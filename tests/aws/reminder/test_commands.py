@@ -161,3 +161,10 @@ def test_a_link_works_for_one_episode_until_it_expires(world):
     assert ticket(token) is None
     assert not acks.record_answer("ledger", key, found.secret, answer)
     world.expect("12:00", "12:31", "12:41", "12:51")
+
+
+def test_a_pasted_arn_may_have_stray_spaces(sqs_world):
+    sqs_world.apply()
+    sqs_world.fire()
+    arn = sqs_world.alarm().record["AlarmArn"]
+    assert sqs_world.ask("12:02", "ack", f" {arn} ").get("arn") == arn

@@ -82,3 +82,22 @@ def test_a_topic_tag_that_names_the_escalation_sends_there_once_in_its_format():
 def test_back_off_neither_overflows_nor_shortens_a_long_interval():
     assert book(backoff_factor=10, max_interval=7200).default.gap(10**9) == 7200
     assert book(backoff_factor=2, max_interval=60).default.gap(3) == 3600
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("alarmloop:intervall", "interval"),
+        ("Alarmloop:Retries", "max_retries"),
+        ("alarmloop:topic_arn", "topic"),
+    ],
+)
+def test_a_misspelt_tag_is_named_with_the_right_spelling(key, meant):
+    (problem,) = book().policy("cpu", {key: "5"}).problems
+    assert key in problem
+    assert problem.endswith(f"alarmloop:{meant}.")
+
+
+@pytest.mark.parametrize("key", ["alarmloop:fleet", "alarmloop:name", "alarmloop:on", "interval"])
+def test_other_tags_are_none_of_our_business(key):
+    assert book().policy("cpu", {key: "5m"}) == book().default

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 
 from alarmloop.durations import DAY, parse_duration
 from alarmloop.windows import WeeklyWindow
@@ -11,7 +12,7 @@ from alarmloop.windows import WeeklyWindow
 MACHINE_PREFIXES = ("TargetTracking-", "alarmloop/")
 
 INTERVALS = range(10, 365 * DAY + 1)
-_SETTING_TAG = re.compile(r"\s*alarmloop\s*:\s*(interval|max[ _-]?retries|topic)\s*", re.IGNORECASE)
+_TAG_SETTINGS = {"interval": "interval", "maxretries": "max_retries", "topic": "topic"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,13 +121,13 @@ class Rulebook:
         rules = (rule.policy for rule in self.rules if rule.selector.matches(name, tags))
         policy = next(rules, self.default)
         for key, value in sorted((tags or {}).items()):
-            if match := _SETTING_TAG.fullmatch(key):
-                try:
-                    policy = self._override(policy, match[1].lower(), value.strip())
+            try:
+                if setting := _setting(key):
+                    policy = self._override(policy, setting, value.strip())
                     policy = replace(policy, sources=(*policy.sources, f"tag {key}={value}"))
-                except ValueError as error:
-                    problem = f'The tag {key}="{value}" is ignored: {error}.'
-                    policy = replace(policy, problems=(*policy.problems, problem))
+            except ValueError as error:
+                problem = f'The tag {key}="{value}" is ignored: {error}.'
+                policy = replace(policy, problems=(*policy.problems, problem))
         return policy
 
     def _override(self, policy: Policy, setting: str, value: str) -> Policy:
@@ -143,6 +144,16 @@ class Rulebook:
         if len(found) != 1:
             raise ValueError("it must be the name or ARN of one topic in the module's settings")
         return found[0]
+
+
+def _setting(key: str) -> str | None:
+    """What a tag sets. Raises ValueError for a near miss; other tags may be there to select by."""
+    owner, _, name = re.sub(r"[\s_-]", "", key.lower()).partition(":")
+    if owner != "alarmloop":
+        return None
+    if name not in _TAG_SETTINGS and (near := get_close_matches(name, _TAG_SETTINGS, 1)):
+        raise ValueError(f"the nearest setting is alarmloop:{_TAG_SETTINGS[near[0]]}")
+    return _TAG_SETTINGS.get(name)
 
 
 def _interval(value: str) -> int:
