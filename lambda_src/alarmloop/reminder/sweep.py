@@ -13,7 +13,7 @@ from alarmloop.durations import MINUTE
 from alarmloop.reminder import health
 from alarmloop.reminder.core import lifecycle
 from alarmloop.reminder.core.alarm import Observation, Place, name_of, place_of
-from alarmloop.reminder.core.decide import decide
+from alarmloop.reminder.core.decide import decide, known_tags
 from alarmloop.reminder.core.episode import TIMER_SLACK, Episode
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import alarms, queue
@@ -24,6 +24,9 @@ from alarmloop.runtime import Context
 PERIOD = 5 * MINUTE
 _EVENT_HEAD_START = MINUTE  # A fresh entry's own event says more than a read can.
 _STUCK_AFTER = 15 * MINUTE
+# One failed listing pages nobody: new rights take a while, and a member's role comes after the hub.
+_GRACE = 4 * MINUTE
+_ERRORS_KEPT = 20
 _LISTING_SHARE = 0.6  # Of the function's time. The rest is for the ledger and the queue.
 
 log = logging.getLogger(__name__)
@@ -35,14 +38,32 @@ class LastSweep:
     backlog: int = 0
     errors: tuple[str, ...] = ()
     resume_at: int = 0  # The place to begin with, if time ran out before all were listed.
+    failing_since: float | None = None
 
 
 @dataclass
 class Survey:
+    """What CloudWatch says."""
+
     firing: dict[str, Observation] = field(default_factory=dict)
     unlisted: set[Place] = field(default_factory=set)
     errors: list[str] = field(default_factory=list)
     resume_at: int = 0
+
+    def fail(self, error: str) -> None:
+        log.error(error)
+        self.errors.append(error)
+
+
+@dataclass
+class Audit:
+    """What the ledger says, of the episodes that are not done."""
+
+    known: set[str] = field(default_factory=set)
+    to_wake: list[str] = field(default_factory=list)
+    firing: int = 0
+    failing: int = 0
+    held_by_cap: bool = False
 
 
 def last_sweep(settings: Settings) -> LastSweep:
@@ -54,33 +75,28 @@ def run(settings: Settings, context: Context) -> None:
     last, revision = ledger.read_note("sweep", LastSweep)
     deadline = started_at + context.get_remaining_time_in_millis() / 1000 * _LISTING_SHARE
     survey = _survey(settings, last.resume_at, deadline)
+    audit = _audit(settings, ledger, survey)
 
-    wanted, firing, failing, deferred = [], 0, 0, False
-    for entry in ledger.scan():
-        episode, now = entry.episode, clock.now()
-        if episode is None or episode.done_at:
-            continue
-        if _needs_worker(settings, entry, episode, survey, now):
-            wanted.append((Request(episode.arn), 0.0))
-        survey.firing.pop(episode.arn, None)
-        firing += episode.firing
-        failing += health.is_failing(episode, now) or _overdue(episode, now) > _STUCK_AFTER
-        deferred |= any(stream.held_by_cap for stream in episode.streams)
-
-    missed, backlog = _unknown_to_ledger(settings, survey, last)
+    missed, backlog = _unknown_to_ledger(settings, survey, audit, last)
+    wanted = [(Request(arn), 0.0) for arn in audit.to_wake]
     wanted += [*missed, *_paced(backlog, settings.pickups_per_minute)]
-    wanted += [(Request(digest=True), 0.0)] if deferred else []
+    if audit.held_by_cap:
+        wanted.append((Request(digest=True), 0.0))
     queue.post(settings, wanted)
 
+    failing_since = (last.failing_since or started_at) if survey.errors else None
+    errors = tuple(survey.errors[:_ERRORS_KEPT])
     with suppress(ConflictError):
-        note = LastSweep(started_at, len(backlog), tuple(survey.errors[:20]), survey.resume_at)
+        note = LastSweep(started_at, len(backlog), errors, survey.resume_at, failing_since)
         ledger.save_note("sweep", note, revision)
-    log.info("Swept: %d firing, %d woken, %d to pick up", firing, len(wanted), len(backlog))
+    log.info("Swept: %d firing, %d woken, %d to pick up", audit.firing, len(wanted), len(backlog))
+
     # Firing doubles as the heartbeat, so a sweep that could not see at home must not publish it.
-    counts = {} if settings.home in survey.unlisted else {"Firing": firing}
-    failing += len(survey.errors)
-    if counts := counts | ({"Failures": failing} if failing else {}):
-        health.emit(settings, counts)
+    if settings.home not in survey.unlisted:
+        health.emit(settings, {"Firing": audit.firing})
+    lasting = failing_since is not None and started_at - failing_since >= _GRACE
+    if failures := audit.failing + (len(survey.errors) if lasting else 0):
+        health.emit(settings, {"Failures": failures})
 
 
 def _survey(settings: Settings, resume_at: int, deadline: float) -> Survey:
@@ -90,14 +106,33 @@ def _survey(settings: Settings, resume_at: int, deadline: float) -> Survey:
         if place != home and clock.now() > deadline:
             survey.resume_at = abroad.index(place)
             break
+        where = f"{place.account} {place.region}"
         try:
-            survey.firing |= _firing(settings, place)
-            survey.unlisted.remove(place)
+            firing = _firing(settings, place)
         except alarms.READ_ERRORS as error:
-            where, cause = f"{place.account} {place.region}", aws.describe_error(error)
-            survey.errors.append(f"The alarms of {where} could not be listed: {cause}")
-            log.error(survey.errors[-1])
+            survey.fail(f"The alarms of {where} could not be listed: {aws.describe_error(error)}")
+            continue
+        survey.firing |= firing
+        survey.unlisted.remove(place)
+        if settings.rulebook.selection.include.tags:
+            for cause in {seen.errors["tags"] for seen in firing.values() if "tags" in seen.errors}:
+                survey.fail(f"The alarms of {where} could not be chosen by their tags: {cause}")
     return survey
+
+
+def _audit(settings: Settings, ledger: Ledger, survey: Survey) -> Audit:
+    audit = Audit()
+    for entry in ledger.scan():
+        episode, now = entry.episode, clock.now()
+        if episode is None or episode.done_at:
+            continue
+        audit.known.add(episode.arn)
+        if _needs_worker(settings, entry, episode, survey, now):
+            audit.to_wake.append(episode.arn)
+        audit.firing += episode.firing
+        audit.failing += health.is_failing(episode, now) or _overdue(episode, now) > _STUCK_AFTER
+        audit.held_by_cap |= any(stream.held_by_cap for stream in episode.streams)
+    return audit
 
 
 def _firing(settings: Settings, place: Place) -> dict[str, Observation]:
@@ -133,13 +168,13 @@ def _overdue(episode: Episode, now: float) -> float:
 
 
 def _unknown_to_ledger(
-    settings: Settings, survey: Survey, last: LastSweep
+    settings: Settings, survey: Survey, audit: Audit, last: LastSweep
 ) -> tuple[list[tuple[Request, float]], list[str]]:
     """Entries whose event went missing, and the backlog: those that are older, newest first."""
     missed, backlog = [], []
     for arn, seen in survey.firing.items():
-        tags = None if "tags" in seen.errors else seen.tags or {}
-        if seen.current and settings.rulebook.selection.verdict(name_of(arn), tags).watched:
+        verdict = settings.rulebook.selection.verdict(name_of(arn), known_tags(None, seen))
+        if arn not in audit.known and seen.current and verdict.watched:
             entered_at = seen.current.transition.at
             if last.at is not None and entered_at > last.at:
                 missed.append((Request(arn), entered_at + _EVENT_HEAD_START - clock.now()))

@@ -108,6 +108,41 @@ def test_cloudwatch_timing_out_is_sat_through_once(sqs_world):
     sqs_world.expect("12:00", late=21, until="12:02")
 
 
+@pytest.fixture
+def outage_abroad(sqs_world):
+    """Eight members' CloudWatch times out, in one region. A ninth, in another, is well."""
+    accounts = [f"21098765432{number}" for number in range(9)]
+    places = [*((account, "eu-west-1") for account in accounts[:8]), (accounts[8], "us-west-2")]
+
+    def time_out(call):
+        if call.region == "eu-west-1":
+            sqs_world.cloud.now += 20
+            raise ReadTimeoutError(endpoint_url="cloudwatch")
+
+    sqs_world.cloudwatch.trusting_accounts.update(accounts)
+    members = [
+        {"account": account, "regions": [region], "role_arn": f"arn:aws:iam::{account}:role/r"}
+        for account, region in places
+    ]
+    sqs_world.apply(members=members, limit=1)
+    sqs_world.cloud.before.append(time_out)
+    return places
+
+
+def test_a_region_that_is_down_does_not_time_out_the_batch(sqs_world, outage_abroad):
+    sqs_world.mapping.pollers = 1
+    for where in outage_abroad[:8]:
+        sqs_world.fire(name="far", where=where)
+    sqs_world.fire()
+    sqs_world.expect(*["12:00"] * 9, until="12:02")
+
+
+def test_a_region_that_is_down_does_not_keep_the_sweep_from_others(sqs_world, outage_abroad):
+    sqs_world.fire("11:55", where=outage_abroad[8], lost=True)
+    sqs_world.until("12:10")
+    assert len(sqs_world.sends()) == 1
+
+
 def test_a_topic_that_hangs_does_not_hold_up_the_batch(sqs_world):
     def hang(call):
         if call.params.get("TopicArn") == PAGER:

@@ -1,6 +1,7 @@
 """Reads alarms, their tags and their mute rules in batches, each where it lives."""
 
 import json
+import math
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,21 +36,28 @@ PAGE = 100
 _FEW = 5
 _SWEEP_PAGES_A_SECOND = 3  # A third of the account's quota.
 _ALARM_TYPES = ("MetricAlarm", "CompositeAlarm", "LogAlarm")
+# Of a batch's two minutes. Regions that time out must leave it time to send.
+_READING_SECONDS = 30
 
 
 class NoRoleError(Exception):
     pass
 
 
-READ_ERRORS = (*aws.AWS_ERRORS, NoRoleError)
+class OutOfTimeError(Exception):
+    pass
+
+
+READ_ERRORS = (*aws.AWS_ERRORS, NoRoleError, OutOfTimeError)
 
 
 class Reader:
     """The alarms of one account and region."""
 
-    def __init__(self, settings: Settings, place: Place) -> None:
+    def __init__(self, settings: Settings, place: Place, deadline: float = math.inf) -> None:
         self._settings = settings
         self._place = place
+        self._deadline = deadline
 
     def observe(
         self, arns: Sequence[str], known: Mapping[str, Snapshot] | None = None
@@ -170,6 +178,8 @@ class Reader:
         return [kind for kind in _ALARM_TYPES if f"{kind}s" in _output_fields("DescribeAlarms")]
 
     def _client(self, service: str = "cloudwatch") -> Any:  # noqa: ANN401
+        if clock.now() > self._deadline:
+            raise OutOfTimeError("earlier reads took up all the time")
         _, region, account = self._place
         role = None
         if account != self._settings.account:
@@ -187,10 +197,10 @@ def observe(
     by_place = defaultdict(list)
     for arn in episodes:
         by_place[place_of(arn)].append(arn)
-    observations = {}
-    for place, arns in by_place.items():
-        reader = Reader(settings, place)
-        for arn, seen in reader.observe(arns).items():
+    observations, deadline = {}, clock.now() + _READING_SECONDS
+    for place in sorted(by_place, key=lambda place: place != settings.home):
+        reader = Reader(settings, place, deadline)
+        for arn, seen in reader.observe(by_place[place]).items():
             with_events = replace(seen, events=events.get(arn, ()))
             observations[arn] = _completed(reader, with_events, episodes[arn])
     return observations

@@ -9,6 +9,7 @@ from alarmloop.aws import AWS_ERRORS, error_code
 Item = TypeVar("Item")
 
 _FINAL = ("AccessDenied", "ConditionalCheckFailed", "InvalidAction", "ResourceNotFound")
+_PATIENCE = 10  # Seconds. A service that times out is not asked again.
 
 
 def batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
@@ -17,11 +18,12 @@ def batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
 
 def insist(call: Callable[[], Item], attempts: int = 5) -> Item:
     """For a call whose failure would waste much work. Outlasts the SDK's own quick retries."""
+    give_up_at = clock.now() + _PATIENCE
     for attempt in range(attempts - 1):
         try:
             return call()
         except AWS_ERRORS as error:
-            if error_code(error).startswith(_FINAL):
+            if error_code(error).startswith(_FINAL) or clock.now() >= give_up_at:
                 raise
             clock.sleep(0.1 * 2**attempt)
     return call()
