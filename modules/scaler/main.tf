@@ -71,9 +71,10 @@ resource "aws_dynamodb_table" "state" {
   }
 }
 
-# On destroy, the function deletes the alarms that it made and puts draining instances back.
+# On apply, the function checks that health alarms can reach their topic. On destroy, it deletes
+# the alarms that it made and puts draining instances back.
 resource "aws_lambda_invocation" "lifecycle" {
   function_name   = module.function.function_name
-  input           = jsonencode({})
+  input           = jsonencode({ health_topic_arn = local.health_topic_arn })
   lifecycle_scope = "CRUD"
 }

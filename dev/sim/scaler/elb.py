@@ -27,6 +27,7 @@ class TargetGroup:
     target_type: str = "instance"
     vpc: str = VPC
     port: int = 80
+    zones_not_enabled: tuple[str, ...] = ()
     targets: dict[tuple[str, int], Registration] = field(default_factory=dict)
 
     @property
@@ -39,23 +40,28 @@ class TargetGroup:
 
     def states(self, now: float) -> dict[tuple[str, int], str]:
         self.targets = {k: v for k, v in self.targets.items() if (v.gone_at or now + 1) > now}
-        return {target: _state(one, now) for target, one in self.targets.items()}
+        return {target: self._state(one, now) for target, one in self.targets.items()}
 
     def members(self, now: float, *states: str) -> set[str]:
         """The instances that are registered, or those in one of the given states."""
         found = self.states(now).items()
         return {self.targets[t].machine.id for t, state in found if state in states or not states}
 
+    def health(self, target: tuple[str, int], state: str) -> Json:
+        if state != "unused":
+            return {"State": state}
+        unrouted = self.targets[target].machine.zone in self.zones_not_enabled
+        return {"State": state, "Reason": "Target.NotInUse" if unrouted else "Target.InvalidState"}
 
-def _state(registration: Registration, now: float) -> str:
-    machine = registration.machine
-    if registration.gone_at:
-        return "draining"
-    if machine.at(now).state != "running":
-        return "unused"
-    if now < max(registration.since, machine.at(now).at) + FIRST_HEALTH_CHECK:
-        return "initial"
-    return "unhealthy" if machine.failing_health_checks else "healthy"
+    def _state(self, registration: Registration, now: float) -> str:
+        machine = registration.machine
+        if registration.gone_at:
+            return "draining"
+        if machine.at(now).state != "running" or machine.zone in self.zones_not_enabled:
+            return "unused"
+        if now < max(registration.since, machine.at(now).at) + FIRST_HEALTH_CHECK:
+            return "initial"
+        return "unhealthy" if machine.failing_health_checks else "healthy"
 
 
 class FakeELB:
@@ -84,10 +90,10 @@ class FakeELB:
         return {"TagDescriptions": descriptions}
 
     def describe_target_health(self, TargetGroupArn: str) -> Json:
-        states = self.groups[TargetGroupArn].states(self._cloud.now)
+        group = self.groups[TargetGroupArn]
         descriptions = [
-            {"Target": {"Id": target, "Port": port}, "TargetHealth": {"State": state}}
-            for (target, port), state in states.items()
+            {"Target": {"Id": key, "Port": port}, "TargetHealth": group.health((key, port), state)}
+            for (key, port), state in group.states(self._cloud.now).items()
         ]
         return {"TargetHealthDescriptions": descriptions}
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from alarmloop import aws, clock
+from alarmloop import clock
 from alarmloop.durations import DAY, format_duration, parse_duration
 from alarmloop.runtime import CommandError, Json
 from alarmloop.scaler.core import report
@@ -33,11 +33,7 @@ def status(deployment: Deployment, _: Json) -> Json:
         seen, signals, decision, problems = assess(deployment, stored, thorough=True)
     except FleetTooLargeError as error:
         raise CommandError(str(error)) from None
-    excluded = [
-        {"id": host.instance.id, "zone": host.instance.zone, "phase": "excluded"}
-        | {"since": None, "note": host.hands_off}
-        for host in seen.hands_off
-    ]
+    excluded = [report.excluded(host.instance, host.hands_off) for host in seen.hands_off]
     return {
         "name": deployment.name,
         "now": seen.now,
@@ -48,7 +44,7 @@ def status(deployment: Deployment, _: Json) -> Json:
         "maximum": settings.max_instances,
         "scale_in_threshold": settings.scale_in_threshold,
         **report.verdict(seen.fleet, decision),
-        "problems": problems + stored.state.problems + _health_topic_problems(deployment),
+        "problems": problems + stored.state.problems + history.health_topic_problems(deployment),
         "slots": report.slots(decision.score),
         "instances": report.instances(seen.fleet, seen.now) + excluded,
         "target_groups": [group.arn for group in seen.groups.own] if seen.groups else [],
@@ -87,19 +83,6 @@ def resume(deployment: Deployment, request: Json) -> Json:
         store.set_override(None)
         _tell(deployment, store, Action(Kind.RESUME, (), f"resumed by {_by(request)}"))
     return {"override": None, "ended": _override_json(ended)}
-
-
-def _health_topic_problems(deployment: Deployment) -> list[str]:
-    """CloudWatch drops a message to a topic under SNS's own key, and tells no one."""
-    if deployment.health_topic_arn is None:
-        return []
-    try:
-        topic = aws.client("sns").get_topic_attributes(TopicArn=deployment.health_topic_arn)
-    except aws.AWS_ERRORS:
-        return []  # Another account's topic need not let us look.
-    if not topic["Attributes"].get("KmsMasterKeyId", "").endswith("alias/aws/sns"):
-        return []
-    return ["health alarms cannot reach a topic under alias/aws/sns: set health_topic_arn"]
 
 
 def _override(deployment: Deployment, request: Json, size: int | None) -> Json:

@@ -19,7 +19,7 @@ def handler(event: Json, context: Context) -> Json:
             install.destroying(deployed, context)
             return {}
         case {"tf": _}:
-            install.created(deployed)
+            install.applied(deployed)
             return {}
         case {"Records": [{"Sns": {"Message": message, "Timestamp": sent}}, *_]}:
             if _is_all_clear(message):

@@ -9,7 +9,7 @@ from alarmloop.scaler import act
 from alarmloop.scaler.core.fleet import Phase
 from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe import Observation
-from alarmloop.scaler.services import alarms
+from alarmloop.scaler.services import alarms, history
 from alarmloop.scaler.services.deployment import Deployment
 from alarmloop.scaler.services.store import LeaseError, Store
 from alarmloop.scaler.tick import wait_for_lease
@@ -19,16 +19,20 @@ log = logging.getLogger(__name__)
 _OWNER = "destroy"
 _PATIENCE = 40  # A tick that holds the lease for longer than this has died.
 _RESERVE = 10
+_GOING_TOO = ("InvalidTarget", "TargetGroupNotFound")  # The same destroy is removing it.
 
 
 class CleanUpError(Exception):
     """Fails the destroy while the function still exists, so that it can be run again."""
 
 
-def created(deployment: Deployment) -> None:
+def applied(deployment: Deployment) -> None:
     Store(deployment.table).release(_OWNER)  # In case an earlier destroy was given up halfway.
     # Or the alarm for stopped ticks would fire before the first one.
     emit_metrics({"Scaler": deployment.name}, {"Problems": 0})
+    # Terraform cannot see a topic's key. Raising fails the apply with this message.
+    if problems := history.health_topic_problems(deployment):
+        raise ValueError(problems[0])
 
 
 def destroying(deployment: Deployment, context: Context) -> None:
@@ -69,8 +73,7 @@ def _put_back_in_service(deployment: Deployment, state: State) -> bool:
     between = [one for phase in phases for one in seen.fleet.phases[phase] if one.groups]
     problems = act.register(seen.groups, [one.id for one in between if one.state == "running"])
     for problem in problems:
+        if not any(code in problem for code in _GOING_TOO):
+            raise CleanUpError(problem)
         log.warning("%s", problem)
-    # InvalidTarget is an instance that the same destroy is terminating.
-    if lasting := [problem for problem in problems if "InvalidTarget" not in problem]:
-        raise CleanUpError(lasting[0])
     return any(seen.fleet.records[one.id].phase is Phase.BOOTING for one in between)

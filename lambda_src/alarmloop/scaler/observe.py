@@ -29,15 +29,7 @@ class Observation:
         else:
             state.ports = self.groups.ports
         impaired = self._impaired()
-        self._survey(
-            [
-                host.instance._replace(
-                    groups=self.groups.memberships(key) if self.groups else {"": "unknown"},
-                    impaired=None if impaired is None else key in impaired,
-                )
-                for key, host in self.hosts.items()
-            ]
-        )
+        self._survey([self._complete(host.instance, impaired) for host in self.hosts.values()])
 
     def look_in_other_groups(self) -> None:
         """Takes a call for each group of the VPC, so it is left until an instance is to go."""
@@ -47,6 +39,14 @@ class Observation:
         except aws.AWS_ERRORS as error:
             self._fault("the VPC's other target groups", error)
         self._survey([one._replace(other_groups=found.get(one.id, ())) for one in self._instances])
+
+    def _complete(self, instance: Instance, impaired: set[str] | None) -> Instance:
+        instance = instance._replace(impaired=None if impaired is None else instance.id in impaired)
+        if self.groups is None:
+            return instance._replace(groups={"": "unknown"})
+        return instance._replace(
+            groups=self.groups.memberships(instance.id), unrouted=self.groups.unrouted(instance.id)
+        )
 
     def _survey(self, instances: list[Instance]) -> None:
         self._instances = instances

@@ -10,9 +10,11 @@ from alarmloop.scaler.act import Actor
 from alarmloop.scaler.core import report
 from alarmloop.scaler.core.decide import Decision, decide
 from alarmloop.scaler.core.fleet import Kind, Phase
+from alarmloop.scaler.core.sizing import SizingMemory
 from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe import Observation
 from alarmloop.scaler.services import alarms, history
+from alarmloop.scaler.services.definitions import slots_digest
 from alarmloop.scaler.services.deployment import Deployment
 from alarmloop.scaler.services.store import LeaseError, Store, Stored
 from alarmloop.scaler.signals import Signals
@@ -74,6 +76,9 @@ def assess(deployment: Deployment, stored: Stored, *, thorough: bool = False) ->
             f"{len(seen.hosts)} instances carry the fleet's tags, and the limit is {MAX_FLEET}"
         )
     signals = Signals(deployment, state, seen)
+    if state.slots_digest != (current := slots_digest(deployment)):
+        # Other slots measure load on another scale, so the past would mislead the forecast.
+        state.slots_digest, state.sizing = current, SizingMemory()
 
     def decision() -> Decision:
         return decide(

@@ -132,12 +132,31 @@ def test_a_destroy_that_cannot_clean_up_fails_and_the_ticks_go_on(world):
     assert world.invoke()["ran"]
 
 
+def test_a_target_group_that_is_destroyed_meanwhile_does_not_fail_the_destroy(world):
+    world.add_fleet(3)
+    world.add_group()
+    world.command("pin", size=2)
+    world.run(1)
+    fail(world, "RegisterTargets", "TargetGroupNotFound")
+    world.invoke(DESTROY)
+
+    assert world.managed_alarms == []
+
+
 def test_an_apply_after_an_abandoned_destroy_resumes_the_ticks(world):
     world.invoke(DESTROY)
     world.invoke({"tf": {"action": "create"}})
 
     assert world.emitted[0]["Problems"] == 0
     assert world.invoke()["ran"]
+
+
+def test_a_topic_that_health_alarms_cannot_reach_fails_the_apply(world):
+    world.deploy(config={"health_topic_arn": TOPIC})
+    world.sns.attributes["KmsMasterKeyId"] = "alias/aws/sns"
+
+    with pytest.raises(ValueError, match="set health_topic_arn"):
+        world.invoke({"tf": {"action": "create"}})
 
 
 def test_the_role_allows_exactly_what_the_code_calls(world):

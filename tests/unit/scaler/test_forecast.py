@@ -70,4 +70,4 @@ def test_a_long_silence_forgets_the_level_and_blames_no_guess():
     before = histories(noisy(30, 1, 100))[-1]
     after = seen(before, 1000, 4)
     assert after.expected == pytest.approx(4)
-    assert after.misses == before.misses
+    assert after.accuracy.misses == before.accuracy.misses

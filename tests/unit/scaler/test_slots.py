@@ -24,7 +24,9 @@ def test_a_bad_metastring_is_refused_by_slot(text, message):
 
 def test_slots_take_either_kind_of_key_and_unused_ones_are_left_out():
     texts = {"cloudwatch.alarm12.configuration_url": "alarmname:b", "1": "alarmname:a"}
-    slots = parse_slots(texts | {"02": "", "03": "ignore:anything,at=all;even this"})
+    slots = parse_slots(
+        texts | {"02": "", "04": "Ignore", "03": "ignore:anything,at=all;even this"}
+    )
 
     assert [(slot.id, slot.target) for slot in slots] == [("01", "a"), ("12", "b")]
 

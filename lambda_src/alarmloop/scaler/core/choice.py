@@ -38,11 +38,15 @@ def to_recall(fleet: Fleet, count: int) -> tuple[str, ...]:
 
 
 def to_drain(fleet: Fleet, count: int, now: float) -> tuple[str, ...]:
-    """From the fullest zone, the one that has served longest."""
+    """From the fullest zone, the one that has served longest. Any without traffic go first."""
     records = fleet.records
     free = [one for one in fleet.serving if not why_kept(one, records[one.id], now)]
     free.sort(key=lambda one: records[one.id].since)
-    return _level(free, _active(fleet, records), count, -1)
+    active = _active(fleet, records)
+    chosen = _level([one for one in free if one.unrouted], active, count, -1)
+    return chosen + _level(
+        [one for one in free if not one.unrouted], active, count - len(chosen), -1
+    )
 
 
 def why_kept(instance: Instance, record: Record, now: float) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from alarmloop.scaler.core import choice
 from alarmloop.scaler.core.fleet import Action, Fleet, Instance, Kind, Phase, Roster
-from alarmloop.scaler.core.lifecycle import intend
+from alarmloop.scaler.core.lifecycle import intend, needs_registering, stand_by
 from alarmloop.scaler.core.score import Score, Signal, score
 from alarmloop.scaler.core.settings import Override, Settings
 from alarmloop.scaler.core.sizing import Advice, Situation, SizingMemory, advise
@@ -21,6 +21,14 @@ class Decision(NamedTuple):
     size: int  # How many are wanted, serving or on their way.
     reason: str
     actions: Sequence[Action]
+
+
+class _Move(NamedTuple):
+    """One instance's part in an action."""
+
+    kind: Kind
+    instance: str
+    reason: str
 
 
 def decide(
@@ -37,22 +45,22 @@ def decide(
     situation = Situation(scored, serving, arriving, fleet.sizes.changed_at, obstacle)
     advice = advise(settings, situation, memory, now)
 
-    actions: list[Action] = []
-    minimum = settings.minimum_at(now)
-    if override is None:
-        size, reason = _by_load(settings, fleet, situation, advice, minimum)
-    elif override.size is None:
-        size, reason = serving + arriving, override.describe(now)
-    else:
+    if override and override.size is None:
+        return Decision(
+            scored, advice, stand_by(fleet, now), serving + arriving, override.describe(now), ()
+        )
+    if override and override.size is not None:
         minimum = settings.min_instances
         size, reason = max(override.size, minimum), override.describe(now)
+    else:
+        minimum = settings.minimum_at(now)
+        size, reason = _by_load(settings, fleet, situation, advice, minimum)
     if settings.max_instances is not None and size > settings.max_instances:
         size, reason = settings.max_instances, f"{reason}; max_instances is the limit"
 
-    if override is None or override.size is not None:
-        actions, reason = _resize(settings, fleet, size, reason, now)
-        actions += _move_along(settings, fleet, actions, minimum, now)
-    roster = intend(fleet, () if settings.observe_only else actions, now)
+    actions, reason = _resize(settings, fleet, size, reason, now)
+    actions += _move_along(settings, fleet, actions, minimum, now)
+    roster = stand_by(fleet, now) if settings.observe_only else intend(fleet, actions, now)
     return Decision(scored, advice, roster, size, reason, actions)
 
 
@@ -97,16 +105,20 @@ def _by_load(
         size = max(size, capacity)
     elif situation.obstacle:
         size, reason = max(size, capacity), f"{reason}; no step in: {situation.obstacle}"
-    if fleet.lost and size < capacity + fleet.lost:
-        size, reason = capacity + fleet.lost, f"to replace {fleet.lost} that dropped out"
+    # Without the condition, spares that are all broken would replace each other for ever.
+    owed = fleet.lost + (fleet.no_shows if advice.direction != "in" else 0)
+    if owed and size < capacity + owed:
+        size, reason = capacity + owed, f"to replace {owed} that dropped out"
     if size < minimum:
         floor = "min_instances" if minimum == settings.min_instances else "the scheduled minimum"
         size, reason = minimum, f"{reason}; {floor} is {minimum}"
-    elif size == 0 < capacity and not any(
-        part.signal.slot.external and part.signal.rule for part in situation.score.slots
-    ):
+    elif size == 0 and capacity and not _visible_from_outside(situation.score):
         size, reason = 1, f"{reason}; the last instance stays, as only its metrics show the load"
     return size, reason
+
+
+def _visible_from_outside(scored: Score) -> bool:
+    return any(part.signal.slot.external and part.signal.rule for part in scored.slots)
 
 
 def _resize(
@@ -150,57 +162,53 @@ def _move_along(
 ) -> list[Action]:
     """Each instance's next step on the way it is already going."""
     phases, records = fleet.phases, fleet.records
-    steps = [
-        (Kind.REGISTER, one.id, "it is warm, and not yet in every target group")
-        for phase in (Phase.WARMING, Phase.SERVING, Phase.UNHEALTHY)
-        for one in phases[phase]
-        if one.groups and _should_register(one, phase) and records[one.id].since <= now
-    ]
+    moves: list[_Move] = []
     if not _danger(fleet):
         leaving = phases[Phase.DRAINING] + phases[Phase.RETIRING]
-        steps += [step for one in leaving if (step := _leave(one, fleet, now))]
-        if phases[Phase.UNHEALTHY] and not any(one.kind is not Kind.DRAIN for one in taken):
-            steps += _retire(settings, fleet, minimum, now)
-    if not steps:
-        return []
+        moves += [move for one in leaving if (move := _leave(one, fleet, now))]
+        growing = any(action.kind is not Kind.DRAIN for action in taken)
+        if phases[Phase.UNHEALTHY] and not growing:
+            moves += _retire(settings, fleet, minimum, now)
+    moves += [
+        _Move(Kind.REGISTER, one.id, "it is warm, and not yet in every target group")
+        for phase in (Phase.WARMING, Phase.SERVING, Phase.UNHEALTHY)
+        for one in phases[phase]
+        if one.groups and needs_registering(one, records[one.id], now)
+    ]
     busy = {instance for action in taken for instance in action.instances}
     grouped: dict[tuple[Kind, str], list[str]] = {}
-    for kind, instance, reason in steps:
+    for kind, instance, reason in moves:
         if instance not in busy:
+            busy.add(instance)
             grouped.setdefault((kind, reason), []).append(instance)
     return [Action(kind, tuple(ids), reason) for (kind, reason), ids in grouped.items()]
 
 
-def _should_register(instance: Instance, phase: Phase) -> bool:
-    # A warming one that still shows as draining was recalled; a serving one, taken out by hand.
-    memberships = instance.groups.values()
-    return "absent" in memberships or (phase is Phase.WARMING and "draining" in memberships)
-
-
-def _leave(instance: Instance, fleet: Fleet, now: float) -> tuple[Kind, str, str] | None:
+def _leave(instance: Instance, fleet: Fleet, now: float) -> _Move | None:
     if why := choice.why_kept(instance, fleet.records[instance.id], now):
-        return Kind.RECALL, instance.id, f"it cannot be stopped: {why}"
+        return _Move(Kind.RECALL, instance.id, f"it cannot be stopped: {why}")
     memberships = set(instance.groups.values()) - {"absent"}
     if not memberships:
-        return Kind.STOP, instance.id, "it has drained"
+        return _Move(Kind.STOP, instance.id, "it has drained")
     if memberships != {"draining"}:
-        return Kind.DRAIN, instance.id, "it is still registered"
+        return _Move(Kind.DRAIN, instance.id, "it is still registered")
     return None
 
 
-def _retire(
-    settings: Settings, fleet: Fleet, minimum: int, now: float
-) -> list[tuple[Kind, str, str]]:
+def _retire(settings: Settings, fleet: Fleet, minimum: int, now: float) -> list[_Move]:
     """An unhealthy instance goes once its replacement serves, or to make room for one."""
-    in_the_way = settings.max_instances is not None and fleet.running >= settings.max_instances
-    if fleet.arriving or (len(fleet.serving) < minimum and not in_the_way):
-        return []
+    unhealthy, retiring = fleet.phases[Phase.UNHEALTHY], fleet.phases[Phase.RETIRING]
+    serving = len(fleet.serving)
+    no_room = settings.max_instances is not None and fleet.running >= settings.max_instances
+    kept = max(fleet.arriving, 0 if no_room else minimum - serving)
+    count = max(0, len(unhealthy) - kept)
+    if serving < max(minimum, len(unhealthy) + len(retiring)):
+        # They are most of the fleet, and may still be doing some of its work.
+        count = 0 if retiring else min(count, 1)
     overdue = [
-        (Kind.DRAIN, one.id, record.problem)
-        for one in fleet.phases[Phase.UNHEALTHY]
+        _Move(Kind.DRAIN, one.id, record.problem)
+        for one in unhealthy
         if now - (record := fleet.records[one.id]).since >= settings.unhealthy_grace
         and not choice.why_kept(one, record, now)
     ]
-    if len(fleet.serving) < minimum:
-        return [] if fleet.phases[Phase.RETIRING] else overdue[:1]
-    return overdue[: settings.max_step_in]
+    return overdue[: min(count, settings.max_step_in or count)]

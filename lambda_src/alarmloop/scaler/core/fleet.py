@@ -22,6 +22,7 @@ class Instance(NamedTuple):
     groups: Mapping[str, Membership] = MappingProxyType({})  # The fleet's target groups, by ARN.
     impaired: bool | None = False  # None if its status checks could not be read.
     other_groups: tuple[str, ...] = ()  # Target groups that hold it, but are not the fleet's.
+    unrouted: bool = False  # A load balancer of the fleet sends nothing to its zone.
     type: str = ""
     failure: str = ""  # Why it is off, if no one asked for that.
 
@@ -111,7 +112,8 @@ class Fleet:
     sizes: Sizes
     faults: Sequence[str] = ()  # Reads that failed. Nothing is drained or stopped past one.
     all_unhealthy: bool = False
-    lost: int = 0  # How many have just dropped out, and are owed a replacement.
+    lost: int = 0  # How many have just dropped out of service, and are owed a replacement.
+    no_shows: int = 0  # How many were started, and have just turned out not to be coming.
     news: list[Action] = field(default_factory=list)
 
     @property

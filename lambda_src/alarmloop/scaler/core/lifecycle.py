@@ -18,7 +18,7 @@ LONGEST_BACKOFF = HOUR
 STOP_BACKOFF = 6 * HOUR  # Each try drains the instance for nothing, so tries are rare.
 REPLACE_AGAIN_AFTER = HOUR  # Or one instance with flapping health would start all the others.
 
-_STOPPED, _SERVING = Phase.STOPPED, Phase.SERVING
+_STOPPED, _SERVING = Phase.STOPPED, Phase.SERVING  # Looking a member up is slow.
 _PHASES = tuple(Phase)
 _ARRIVING = (Phase.BOOTING, Phase.WARMING)
 _CAPACITY = (*_ARRIVING, Phase.SERVING)
@@ -62,9 +62,27 @@ def intend(fleet: Fleet, actions: Sequence[Action], now: float) -> Roster:
     for action in actions:
         for instance in action.instances:
             record = records[instance]
-            serving -= action.kind is Kind.DRAIN and record.phase is _SERVING
+            if action.kind is Kind.DRAIN and record.phase is _SERVING:
+                serving -= 1
             records[instance] = asked(record, action.kind, now)
     return Roster(records, fleet.sizes.noting(serving, now), fleet.all_unhealthy)
+
+
+def stand_by(fleet: Fleet, now: float) -> Roster:
+    """The roster to store when nothing may be done. Waiting for us is no instance's fault."""
+    records = dict(fleet.records)
+    for instance in fleet.phases[Phase.WARMING]:
+        record = records[instance.id]
+        if needs_registering(instance, record, now):
+            records[instance.id] = record._replace(since=now)
+    return Roster(records, fleet.sizes, fleet.all_unhealthy)
+
+
+def needs_registering(instance: Instance, record: Record, now: float) -> bool:
+    memberships = instance.groups.values()
+    # A warming one that still shows as draining was recalled; a serving one, taken out by hand.
+    recalled = record.phase is Phase.WARMING and "draining" in memberships
+    return record.since <= now and (recalled or "absent" in memberships)
 
 
 def asked(record: Record, kind: Kind, now: float) -> Record:
@@ -162,14 +180,12 @@ def _while_off(fleet: Fleet, instance: Instance, record: Record, now: float) -> 
         if not fell_back:
             return record
     if record.phase in _CAPACITY and instance.failure:
-        fleet.lost += 1
-        if record.phase is not _SERVING:
-            fleet.news.append(Action(Kind.START_FAILED, (instance.id,), instance.failure))
-        else:
-            fleet.news.append(Action(Kind.UNHEALTHY, (instance.id,), instance.failure))
+        kind = Kind.UNHEALTHY if record.phase is _SERVING else Kind.START_FAILED
+        fleet.news.append(Action(kind, (instance.id,), instance.failure))
+        _note_loss(fleet, record)
         return start_failed(record, instance.failure, now)._replace(phase=phase)
     if record.phase is Phase.BOOTING:
-        fleet.lost += 1  # The call to start it was never made, or did not get through.
+        _note_loss(fleet, record)  # The call to start it was never made, or did not get through.
     if record.phase is phase:
         return record
     if record.failures:
@@ -187,6 +203,8 @@ def _ailment(instance: Instance, record: Record, now: float) -> str:
     for group, membership in instance.groups.items():
         if membership == "unhealthy" or (overdue and membership == "initial"):
             return f"it is not healthy in {group_name(group)}"
+        if overdue and membership == "absent":
+            return f"it could not be registered in {group_name(group)}"
     known_well = instance.impaired is False and set(instance.groups.values()) <= {"ready"}
     return record.problem if record.phase is Phase.UNHEALTHY and not known_well else ""
 
@@ -204,20 +222,26 @@ def _set_aside(
         fleet.lost += 1
         everyone = tuple(instance.id for instance, _, _ in sick)
         fleet.news.append(Action(Kind.UNHEALTHY, everyone, "all look unhealthy at once"))
-    phase = _SERVING if fleet.all_unhealthy else Phase.UNHEALTHY
-    for instance, before, ailment in sick:
-        record = before
-        if before.phase is not phase:
-            record = _enter(before, phase, now)
-        if phase is Phase.UNHEALTHY:
-            record = record._replace(problem=ailment)
-        if phase is Phase.UNHEALTHY and before.phase is not phase:
+    for instance, record, ailment in sick:
+        if fleet.all_unhealthy:
+            updated = record if record.phase is _SERVING else _enter(record, _SERVING, now)
+        elif record.phase is Phase.UNHEALTHY:
+            updated = record._replace(problem=ailment)
+        else:
             fleet.news.append(Action(Kind.UNHEALTHY, (instance.id,), ailment))
+            updated = record._replace(phase=Phase.UNHEALTHY, since=now, problem=ailment)
             if now - record.replaced_at >= REPLACE_AGAIN_AFTER:
-                fleet.lost += 1
-                record = record._replace(replaced_at=now)
-        fleet.records[instance.id] = record
-        fleet.phases[phase].append(instance)
+                _note_loss(fleet, record)
+                updated = updated._replace(replaced_at=now)
+        fleet.records[instance.id] = updated
+        fleet.phases[updated.phase].append(instance)
+
+
+def _note_loss(fleet: Fleet, record: Record) -> None:
+    if record.phase is _SERVING:
+        fleet.lost += 1
+    else:
+        fleet.no_shows += 1
 
 
 def _enter(record: Record, phase: Phase, now: float) -> Record:

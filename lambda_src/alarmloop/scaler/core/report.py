@@ -83,6 +83,16 @@ def instances(fleet: Fleet, now: float) -> list[Json]:
     ]
 
 
+def excluded(instance: Instance, why: str) -> Json:
+    return {
+        "id": instance.id,
+        "zone": instance.zone,
+        "phase": "excluded",
+        "since": None,
+        "note": why,
+    }
+
+
 def snapshot(settings: Settings, fleet: Fleet, signals: Sequence[Signal], now: float) -> Json:
     """The live fleet, as `alarmloop scaler score` reads it."""
     return {
@@ -130,6 +140,8 @@ def _note(instance: Instance, record: Record, now: float) -> str:
         for group, membership in instance.groups.items()
         if membership != _AWAITED.get(record.phase, membership)
     ]
+    if instance.unrouted:
+        notes.append(f"a load balancer sends no traffic to {instance.zone}")
     if why := why_kept(instance, record, now):
         notes.append(f"it is not stopped: {why}")
     return "; ".join(notes)

@@ -65,9 +65,17 @@ class Score(NamedTuple):
 
     def counts(self, part: SlotScore) -> bool:
         """False for a slot that another of its AlarmGroup outscores."""
-        group = part.signal.slot.group
-        rivals = (other for other in self.slots if other.signal.slot.group == group)
-        return group is None or part is max(rivals, key=lambda other: other.share)
+        contest = part.signal.slot.contest
+        rivals = (other for other in self.slots if other.signal.slot.contest == contest)
+        return part is max(rivals, key=lambda other: other.share)
+
+
+class _Means(NamedTuple):
+    """A slot's readings, weighed by age. A ratio is 0 at the baseline, and 1 at the threshold."""
+
+    value: float
+    ratio: float
+    quiet_ratios: float  # The sum over the alarms that are not triggered, silent ones included.
 
 
 def score(signals: Sequence[Signal], serving: int) -> Score:
@@ -79,10 +87,9 @@ def score(signals: Sequence[Signal], serving: int) -> Score:
 
 def add_up(shares: Sequence[tuple[Slot, float]]) -> float:
     """The sum, in which only the highest slot of each AlarmGroup counts."""
-    highest: dict[str | tuple[str], float] = {}
+    highest: dict[str, float] = {}
     for slot, share in shares:
-        key = slot.group or (slot.id,)
-        highest[key] = max(share, highest.get(key, 0.0))
+        highest[slot.contest] = max(share, highest.get(slot.contest, 0.0))
     # Rounded, so that a load exactly at a threshold does not fall short by a float's last bit.
     return round(sum(highest.values(), 0.0), 9)
 
@@ -95,6 +102,15 @@ def span(slot: Slot, rule: Rule) -> float | None:
     return distance if distance and (distance > 0) == rule.rises else None
 
 
+def age_weights(readings: Collection[Reading]) -> list[float]:
+    """1 for the newest. Even the oldest weighs something, so that no mean divides by zero."""
+    newest = max([reading.at for reading in readings])
+    return [
+        0.5 ** min((newest - reading.at) / HALF_LIFE, 50) if reading.at < newest else 1.0
+        for reading in readings
+    ]
+
+
 def _score_slot(signal: Signal, serving: int) -> SlotScore:
     slot, rule = signal.slot, signal.rule
     if rule is None:
@@ -103,11 +119,12 @@ def _score_slot(signal: Signal, serving: int) -> SlotScore:
     distance = span(slot, rule)
     share, level, value = slot.points * len(signal.triggered) / BASE_POINTS, None, None
     if signal.readings:
-        value, mean_ratio, quiet_ratios = _weigh(signal, distance)
+        means = _weigh(signal, distance)
+        value = means.value
         if distance:
             unit = slot.points / BASE_POINTS / (slot.divider or max(serving, 1))
-            share += unit * quiet_ratios
-            level = unit * mean_ratio * signal.alarms
+            share += unit * means.quiet_ratios
+            level = unit * means.ratio * signal.alarms
     elif distance and rule.missing_is_zero and not signal.triggered:
         level = 0.0
     blindness = signal.fault or ("" if _has_data(signal, rule) else "no data")
@@ -115,14 +132,13 @@ def _score_slot(signal: Signal, serving: int) -> SlotScore:
     return SlotScore(signal, share, level, value, bool(blindness), note)
 
 
-def _weigh(signal: Signal, distance: float | None) -> tuple[float, float, float]:
-    """The mean value, the mean ratio, and the sum of ratios over alarms that are not triggered."""
-    baseline, triggered = signal.slot.baseline or 0.0, signal.triggered
-    newest = max([reading.at for reading in signal.readings.values()])
+def _weigh(signal: Signal, distance: float | None) -> _Means:
+    baseline, triggered, readings = signal.slot.baseline or 0.0, signal.triggered, signal.readings
     weights = values = ratios = quiet_weights = quiet_ratios = 0.0
     quiet = 0
-    for key, reading in signal.readings.items():
-        weight = 0.5 ** min((newest - reading.at) / HALF_LIFE, 50) if reading.at < newest else 1.0
+    for (key, reading), weight in zip(
+        readings.items(), age_weights(readings.values()), strict=True
+    ):
         ratio = (reading.value - baseline) / distance if distance else 0.0
         weighted = weight * ratio if ratio > 0 else 0.0
         weights += weight
@@ -134,7 +150,7 @@ def _weigh(signal: Signal, distance: float | None) -> tuple[float, float, float]
             quiet_ratios += weighted
     silent = max(0, signal.alarms - len(triggered) - quiet)
     known = quiet * quiet_ratios / quiet_weights if quiet else 0.0
-    return values / weights, ratios / weights, known + silent * ratios / weights
+    return _Means(values / weights, ratios / weights, known + silent * ratios / weights)
 
 
 def _has_data(signal: Signal, rule: Rule) -> bool:

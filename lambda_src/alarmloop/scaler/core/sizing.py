@@ -6,16 +6,16 @@ for the same fleet rather than for another step.
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any, NamedTuple, Self
 
 from alarmloop.durations import MINUTE, format_duration
 from alarmloop.scaler.core.forecast import History, Outlook, learn
 from alarmloop.scaler.core.load import Load, measure
-from alarmloop.scaler.core.score import Direction, Score
+from alarmloop.scaler.core.score import SCALE_OUT_AT, Direction, Score, add_up
 from alarmloop.scaler.core.settings import Settings
 
 STEP_IN_MARGIN = 1.1  # So a step in leaves a score of 0.91 at most.
+CAUTIOUS_STEP = 0.25  # Of the fleet: the largest step in, on a metric such as latency.
 PLAIN_HEADROOM = 0.2  # Without a forecast, steps aim for the middle of the band.
 LASTING_AFTER = 2  # Horizons. An overload that lasts this long is no burst.
 ALARM_STEP = 0.25  # Of the instances in ALARM, where no value tells the need.
@@ -31,11 +31,11 @@ class SizingMemory(NamedTuple):
     history: History = History()
 
     def to_json(self) -> dict[str, Any]:
-        return {**self._asdict(), "history": asdict(self.history)}
+        return {**self._asdict(), "history": self.history._asdict()}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{**stored, "history": History.from_json(stored.get("history", {}))})
+        return cls(**{**stored, "history": History.from_json(stored["history"])})
 
 
 class Situation(NamedTuple):
@@ -72,16 +72,27 @@ def advise(settings: Settings, situation: Situation, memory: SizingMemory, now: 
         score, reason = ahead, f"the score is {ahead:.2f} by the forecast, {score:.2f} now"
     direction = Score(score, formula.slots, formula.blind).direction(settings.scale_in_threshold)
 
-    _, since, fewest, highest, _ = memory
-    if direction != memory.direction:
-        since, fewest, highest = now, serving, 0.0
-    elif direction == "in" and situation.changed_at > since:  # Each step in has its own delay.
-        since, fewest, highest = situation.changed_at, serving, 0.0
-    highest = max(highest, load.instances if load else 0.0)
-    memory = SizingMemory(direction, since, min(fewest, serving), highest, history)
-
+    memory = _remember(memory._replace(history=history), direction, situation, load, now)
     size, why = _step(settings, situation, load, outlook, memory, now)
     return Advice(size, score, direction, f"{reason}; {why}" if why else reason, memory)
+
+
+def _remember(
+    memory: SizingMemory, direction: Direction, situation: Situation, load: Load | None, now: float
+) -> SizingMemory:
+    serving = situation.serving
+    # In a large fleet, a rise shows in the share just polled long before it does in the mean.
+    present = max(load.instances, load.latest) if load else 0.0
+    afresh = SizingMemory(direction, now, serving, present, memory.history)
+    if direction != memory.direction:
+        return afresh
+    if direction == "in" and situation.changed_at > memory.since:
+        return afresh._replace(since=situation.changed_at)  # Each step in has its own delay.
+    if direction == "in":
+        formula = situation.score
+        if _enough_for(present, formula) < serving <= _enough_for(memory.highest, formula):
+            return afresh  # Only now is there an instance to spare.
+    return memory._replace(fewest=min(memory.fewest, serving), highest=max(memory.highest, present))
 
 
 def _step(
@@ -99,40 +110,72 @@ def _step(
     if (wait := memory.since + delay - now) > 0:
         return _Step(capacity, f"scaling {direction} in {format_duration(wait)}")
     if direction == "in":
-        return _step_in(settings, situation.serving, load, outlook, memory.highest)
-
-    serving = situation.serving
-    overloaded = load is not None and load.instances >= max(serving, 1)
-    confirmed = overloaded and load is not None and load.at >= situation.changed_at
-    if load and (overloaded or (outlook and outlook.expected >= serving)):
-        lasting = confirmed and now - memory.since >= LASTING_AFTER * memory.history.horizon
-        wanted = math.floor(_need(settings, load, outlook, lasting=lasting)) + 1
-        # Latency or a queue can stand at many times its threshold for a modest shortage.
-        size = min(wanted, max(2 * serving, serving + 4))
-        if size > capacity:
-            return _Step(size, f"the load needs {wanted}")
+        return _step_in(settings, situation, load, outlook, memory.highest)
+    if load and (step := _step_out(settings, situation, load, outlook, memory, now)):
+        return step
     if situation.arriving:
         return _Step(capacity, f"{situation.arriving} already on their way")
-    if confirmed:
+    if load and _overload_confirmed(situation, load):
         return _Step(capacity + 1, "one more, as the load is not expected to last")
     return _step_unmeasured(situation, memory, load.period if load else 0.0, now)
 
 
 def _step_in(
-    settings: Settings, serving: int, load: Load | None, outlook: Outlook | None, highest: float
+    settings: Settings,
+    situation: Situation,
+    load: Load | None,
+    outlook: Outlook | None,
+    highest: float,
 ) -> _Step:
+    serving, formula = situation.serving, situation.score
     if load is None:
         return _Step(max(0, serving - 1), "no slot has a baseline, so one instance at a time")
     expected, headroom = outlook or (highest, 0.0)
     if not settings.forecast:
         headroom = highest * PLAIN_HEADROOM
-    least = math.ceil(max(highest, expected) * STEP_IN_MARGIN)
+    least = _enough_for(max(highest, expected), formula)
     size = min(serving, max(least, math.ceil(expected + headroom)))
+    if not load.proportional:
+        slack = 1 - formula.total / settings.scale_in_threshold
+        step = max(2, math.ceil(serving * CAUTIOUS_STEP * slack))
+        if size < serving - step:
+            return _Step(serving - step, f"{step} fewer, as its metric may rise steeply")
     if size > least and outlook:
         return _Step(size, f"the load needs {least}, and {size - least} more are kept for bursts")
     if size == serving > 0:
         return _Step(size, "one instance fewer would bring it too close to 1.0")
     return _Step(size, f"the load needs {size}")
+
+
+def _enough_for(load: float, formula: Score) -> int:
+    """The fewest that a step in may leave. Points with no load behind them stay as they are."""
+    flat = add_up([(part.signal.slot, part.share) for part in formula.slots if part.level is None])
+    return math.ceil(load * STEP_IN_MARGIN / (SCALE_OUT_AT - flat))
+
+
+def _step_out(
+    settings: Settings,
+    situation: Situation,
+    load: Load,
+    outlook: Outlook | None,
+    memory: SizingMemory,
+    now: float,
+) -> _Step | None:
+    """None unless the load, as it is or as it is expected, needs more than are ordered."""
+    serving = situation.serving
+    if load.instances < max(serving, 1) and not (outlook and outlook.expected >= serving):
+        return None
+    for_long = now - memory.since >= LASTING_AFTER * memory.history.horizon
+    lasting = for_long and _overload_confirmed(situation, load)
+    wanted = math.floor(_need(settings, load, outlook, lasting=lasting)) + 1
+    # Latency or a queue can stand at many times its threshold for a modest shortage.
+    size = min(wanted, max(2 * serving, serving + 4))
+    return _Step(size, f"the load needs {wanted}") if size > serving + situation.arriving else None
+
+
+def _overload_confirmed(situation: Situation, load: Load) -> bool:
+    """It was measured on the fleet at its present size."""
+    return load.instances >= max(situation.serving, 1) and load.at >= situation.changed_at
 
 
 def _need(settings: Settings, load: Load, outlook: Outlook | None, *, lasting: bool) -> float:
@@ -149,7 +192,7 @@ def _step_unmeasured(
     situation: Situation, memory: SizingMemory, period: float, now: float
 ) -> _Step:
     """The score says out, but no fresh value shows that the fleet is short, or by how much."""
-    formula, serving, _, changed_at, _ = situation
+    formula, serving, changed_at = situation.score, situation.serving, situation.changed_at
     waiting = _Step(serving, "waiting to see the effect of the last step")
     firing = [part.signal for part in formula.slots if part.signal.triggered]
     if not firing:

@@ -1,6 +1,6 @@
 """Alarm slots, read from MetaStrings: `head[,key=value]...`.
 
-modules/internal/slots checks the same grammar at plan time.
+modules/internal/slot checks the same grammar at plan time.
 """
 
 import re
@@ -38,6 +38,11 @@ class Slot(NamedTuple):
         """It names one alarm of the user's. Otherwise there is an alarm for each instance."""
         return self.head == "alarmname"
 
+    @property
+    def contest(self) -> str:
+        """Of the slots that share this, only the highest counts."""
+        return f"group {self.group}" if self.group else self.id
+
 
 def parse_slots(texts: Mapping[str, str]) -> tuple[Slot, ...]:
     """The slots in use, in order. Empty and `ignore:` ones are left out."""
@@ -60,7 +65,7 @@ def slot_id(key: str) -> str:
 
 
 def parse_slot(number: str, text: str) -> Slot | None:
-    if not text.strip() or re.match(r"\s*ignore\s*:", text, re.IGNORECASE):
+    if not text.strip() or re.match(r"\s*ignore\s*(:|$)", text, re.IGNORECASE):
         return None
     try:
         return _parse(number, text)

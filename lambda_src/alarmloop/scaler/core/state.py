@@ -28,6 +28,7 @@ class Entry(NamedTuple):
 class State:
     roster: Roster = field(default_factory=Roster)
     sizing: SizingMemory = field(default_factory=SizingMemory)
+    slots_digest: str = ""  # Of the slots from which `sizing` has learned.
     caches: dict[str, SlotCache] = field(default_factory=dict)
     alarms: set[str] = field(default_factory=set)  # The managed alarms thought to exist,
     alarms_listed_at: float = 0.0  # and when that was last checked.
@@ -73,7 +74,7 @@ class State:
         )
 
 
-_PLAIN = ("alarms_listed_at", "ports", "last_actions", "problems", "ticked_at")
+_PLAIN = ("alarms_listed_at", "slots_digest", "ports", "last_actions", "problems", "ticked_at")
 
 
 def _pack_cache(cache: SlotCache) -> list[Any]:

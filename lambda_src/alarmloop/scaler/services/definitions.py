@@ -9,7 +9,7 @@ from alarmloop.scaler.core.polling import BASIC_MONITORING_PERIOD
 from alarmloop.scaler.core.score import Rule
 from alarmloop.scaler.services.deployment import Deployment
 
-_MARKER = "__alarmloop_{}__"  # What modules/internal/alarm_files leaves for a placeholder.
+_MARKER = "__alarmloop_{}__"  # What modules/internal/alarm_file leaves for a placeholder.
 _INSTANCE = _MARKER.format("InstanceId")
 
 
@@ -38,9 +38,8 @@ class Template(NamedTuple):
         text = json.dumps(deployment.alarm_files[slot_id])
         for name, value in deployment.placeholders.items():
             text = text.replace(_MARKER.format(name), json.dumps(value)[1:-1])
-        alarm = {"AlarmActions": [deployment.placeholders["ScaleUp_SNSTopicArn"]]} | json.loads(
-            text
-        )
+        alarm = json.loads(text)
+        alarm.setdefault("AlarmActions", [deployment.placeholders["ScaleUp_SNSTopicArn"]])
         if "MetricName" in alarm:
             alarm.setdefault("Dimensions", [{"Name": "InstanceId", "Value": _INSTANCE}])
         own_tags = {tag["Key"]: tag["Value"] for tag in alarm.get("Tags", [])}
@@ -60,6 +59,11 @@ class Template(NamedTuple):
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def slots_digest(deployment: Deployment) -> str:
+    texts = [slot.text for slot in deployment.settings.slots]
+    return digest(json.dumps([texts, deployment.alarm_files], sort_keys=True))
 
 
 def rule_of(alarm: Json) -> Rule:

@@ -39,6 +39,7 @@ class Target(NamedTuple):
     id: str
     port: int
     membership: Membership
+    unrouted: bool
 
 
 class TargetGroups:
@@ -59,6 +60,10 @@ class TargetGroups:
 
     def memberships(self, instance_id: str) -> dict[str, Membership]:
         return {group.arn: self._membership(group, instance_id) for group in self.own}
+
+    def unrouted(self, instance_id: str) -> bool:
+        targets = (one for group in self.own for one in self._targets[group].get(instance_id, []))
+        return any(target.unrouted for target in targets)
 
     def other_groups(self) -> dict[str, tuple[str, ...]]:
         """By instance, the names of groups that hold it but are not the fleet's: a call each."""
@@ -107,13 +112,18 @@ class TargetGroups:
 
     def _read(self, group: Group) -> Mapping[str, list[Target]]:
         targets = defaultdict(list)
-        health = self._elb.describe_target_health(TargetGroupArn=group.arn)
-        for one in health["TargetHealthDescriptions"]:
+        answer = self._elb.describe_target_health(TargetGroupArn=group.arn)
+        descriptions = answer["TargetHealthDescriptions"]
+        in_use = any(one["TargetHealth"]["State"] == "healthy" for one in descriptions)
+        for one in descriptions:
             target_id, port = one["Target"]["Id"], one["Target"].get("Port", group.port)
             owner = self._owners.get(target_id, target_id)
             if owner in self._hosts:
-                membership = _MEMBERSHIPS.get(one["TargetHealth"]["State"], "ready")
-                targets[owner].append(Target(target_id, port, membership))
+                health = one["TargetHealth"]
+                membership = _MEMBERSHIPS.get(health["State"], "ready")
+                # In a group that is in use, this says that the target's zone is not enabled.
+                unrouted = in_use and health.get("Reason") == "Target.NotInUse"
+                targets[owner].append(Target(target_id, port, membership, unrouted))
         return targets
 
     def _membership(self, group: Group, instance_id: str) -> Membership:
