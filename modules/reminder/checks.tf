@@ -1,9 +1,10 @@
 # Every refusal names the setting and what is allowed. Durations and windows check themselves.
 
 locals {
-  message_formats = ["event", "cloudwatch", "chatbot", "text"]
-  placeholder     = "^\\{(alarm_name|alarm_arn|account_id|region|(dimension|tag):.+)\\}$"
-  runbooks        = { for key, rule in local.given : key => rule.runbook if rule.runbook != null }
+  message_formats  = ["event", "cloudwatch", "chatbot", "text"]
+  placeholder      = "^\\{(alarm_name|alarm_arn|account_id|region|(dimension|tag):.+)\\}$"
+  role_arn_pattern = "^arn:aws[a-z-]*:iam::[0-9]{12}:role/\\S+$"
+  runbooks         = { for key, rule in local.given : key => rule.runbook if rule.runbook != null }
 
   selection_problems = [
     for key, rule in local.given :
@@ -48,10 +49,9 @@ locals {
     ]
   ]
 
-  # Terraform drops a misspelt attribute without a word, and this is what would be left.
   window_problems = [
     for name, window in module.windows.windows :
-    "${name} covers the whole week, so nothing would ever be sent. Give it a start and an end, or fewer days."
+    "${name} covers the whole week, so nothing would ever be sent. Give it fewer hours or fewer days."
     if length(window.days) == 7 && window.start_minute == window.end_minute
   ]
 
@@ -92,12 +92,15 @@ locals {
       if rule.escalations != null && length(distinct(local.destinations[key][*].topic)) < length(local.destinations[key])
     ],
     [
-      for key, runbook in local.runbooks : "${key}runbook.role_arn must be the ARN of the role that Automation runs it as."
-      if !can(regex("^arn:aws[a-z-]*:iam::[0-9]{12}:role/", runbook.role_arn))
+      for key, runbook in local.runbooks : [
+        can(regex("^[\\w.:/-]{3,128}$", runbook.document)) ? "" : "${key}runbook.document must be an Automation document's name or ARN, without spaces.",
+        can(regex(local.role_arn_pattern, runbook.role_arn)) ? "" : "${key}runbook.role_arn must be the ARN of the role that Automation runs it as.",
+      ]
     ],
     [
       for index, member in var.members : [
-        member.account_id == null || can(regex("^[0-9]{12}$", member.account_id)) ? "" : "members[${index}].account_id must be 12 digits, in quotes.",
+        can(regex("^[0-9]{12}$", member.account_id)) ? "" : "members[${index}].account_id must be 12 digits, in quotes.",
+        member.role_arn == null || can(regex(local.role_arn_pattern, member.role_arn)) ? "" : "members[${index}].role_arn must be the ARN of the role that reads its alarms.",
         length(member.regions) > 0 && alltrue([for region in member.regions : can(regex("^[a-z]+(-[a-z]+)+-[0-9]+$", region))]) ? "" : "members[${index}].regions must list region codes, such as \"eu-west-1\".",
       ]
     ],

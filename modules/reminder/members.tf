@@ -5,9 +5,9 @@ locals {
 
   members = [
     for member in var.members : {
-      account  = coalesce(member.account_id, local.account)
+      account  = member.account_id
       regions  = member.regions
-      role_arn = coalesce(member.account_id, local.account) == local.account ? null : coalesce(member.role_arn, "arn:${local.partition}:iam::${coalesce(member.account_id, local.account)}:role/${local.reader_role_name}")
+      role_arn = member.account_id == local.account ? null : coalesce(member.role_arn, "arn:${local.partition}:iam::${member.account_id}:role/${local.reader_role_name}")
     }
   ]
 }

@@ -101,11 +101,11 @@ variable "flap_window" {
 }
 
 variable "quiet_hours" {
-  description = "Weekly windows in which notifications are held. Without `days`, every day; without `start` and `end`, the whole day."
+  description = "Weekly windows in which notifications are held. Without `days`, every day. A whole day is from `00:00` to `24:00`."
   type = list(object({
     days      = optional(list(string))
-    start     = optional(string)
-    end       = optional(string)
+    start     = string
+    end       = string
     time_zone = string
   }))
   default  = []
@@ -143,8 +143,8 @@ variable "rules" {
     flap_window     = optional(string)
     quiet_hours = optional(list(object({
       days      = optional(list(string))
-      start     = optional(string)
-      end       = optional(string)
+      start     = string
+      end       = string
       time_zone = string
     })))
     escalations = optional(list(object({
@@ -185,9 +185,9 @@ variable "limits" {
 }
 
 variable "members" {
-  description = "Other accounts and regions that forward their alarms here with modules/reminder-member. Leave out `account_id` for other regions of this account."
+  description = "Other accounts and regions that forward their alarms here with modules/reminder-member. For other regions of this account, give its own `account_id`."
   type = list(object({
-    account_id = optional(string)
+    account_id = string
     regions    = list(string)
     role_arn   = optional(string)
   }))

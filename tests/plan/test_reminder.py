@@ -15,6 +15,7 @@ FILES = ["variables.tf", "settings.tf", "checks.tf"]
 PAGER, DBA, SPARE = topic("pager"), topic("dba"), topic("spare")
 ROLE = "arn:aws:iam::123456789012:role/automation"
 BASE = {"sns_topic_arn": MAIN, "all_alarms": True}
+ALL_DAY = {"start": "00:00", "end": "24:00"}
 RUNBOOK = {"document": "Restart", "role_arn": ROLE, "parameters": {"Id": "{dimension:InstanceId}"}}
 
 ACCEPTED = {
@@ -33,7 +34,7 @@ ACCEPTED = {
     "rules": BASE
     | {
         "backoff": {},
-        "quiet_hours": [{"days": ["sat-sun"], "time_zone": "Europe/Berlin"}],
+        "quiet_hours": [{"days": ["sat-sun"], **ALL_DAY, "time_zone": "Europe/Berlin"}],
         "escalations": [{"sns_topic_arn": PAGER, "after": "30m", "message_format": "cloudwatch"}],
         "extra_topic_arns": [SPARE],
         "rules": [
@@ -64,13 +65,13 @@ REFUSED = {
         ['interval is "ten"', "history_retention is", 'rules[0].interval is "5s"'],
     ),
     "windows": (
-        rule(quiet_hours=[{"start": "25:00", "time_zone": "Berlin"}]),
+        rule(quiet_hours=[{"start": "25:00", "end": "07:00", "time_zone": "Berlin"}]),
         ["rules[0].quiet_hours[0].start", "IANA name"],
     ),
     "settings": (
         {
             "engine": "sfn",
-            "quiet_hours": [{"from": "22:00", "to": "07:00", "time_zone": "UTC"}],
+            "quiet_hours": [{**ALL_DAY, "time_zone": "UTC"}],
             "ack_link": {"enabled": True},
             "iam": {"existing_role": {"arn": ROLE}},
             "max_retries": 0,
@@ -113,7 +114,8 @@ REFUSED = {
             "sns_topic_arn": topic("main.fifo"),
             "extra_topic_arns": ["spare"],
             "escalations": [{"sns_topic_arn": PAGER, "after": 0}] * 2,
-            "members": [{"account_id": "12345", "regions": ["Ireland"]}],
+            "members": [{"account_id": "12345", "regions": ["Ireland"], "role_arn": "reader"}],
+            **rule(runbook=RUNBOOK | {"document": "Restart "}),
         },
         [
             "health alarms to a FIFO topic",
@@ -121,6 +123,8 @@ REFUSED = {
             "escalations names a topic twice",
             "members[0].account_id",
             "members[0].regions",
+            "members[0].role_arn",
+            "rules[0].runbook.document",
         ],
     ),
 }
@@ -194,6 +198,18 @@ def test_a_bad_setting_is_refused_by_name(refusals, label, words):
     assert words in refusals[label]
 
 
+def test_a_misspelt_key_that_would_silence_alarms_is_refused(planner):
+    """Terraform drops an unknown key without a word, so these must not be optional."""
+    nights = {"days": ["mon-fri"], "from": "22:00", "to": "07:00", "time_zone": "UTC"}
+    cases = {
+        "start": BASE | {"quiet_hours": [nights]},
+        "end": BASE | rule(quiet_hours=[nights]),
+        "account_id": BASE | {"members": [{"account": "210987654321", "regions": ["eu-west-1"]}]},
+    }
+    for key, refusal in planner.refusals("reminder", cases, keep=FILES).items():
+        assert f'"{key}"' in refusal
+
+
 def number(file, name):
     text = (ROOT / "modules/reminder" / file).read_text()
     return int(re.search(rf"\b{name}\s*=\s*(\d+)", text)[1])
@@ -209,9 +225,5 @@ def test_the_simulation_has_the_modules_limits():
 
 def test_the_heartbeat_alarm_allows_one_missed_sweep_and_fires_within_15_minutes():
     assert 600 < number("health.tf", "period") * number("health.tf", "periods") <= 13 * 60
-    assert (
-        re.search(r'missing_data\s*=\s*"(\w+)"', (ROOT / "modules/reminder/health.tf").read_text())[
-            1
-        ]
-        == "breaching"
-    )
+    text = (ROOT / "modules/reminder/health.tf").read_text()
+    assert re.search(r'missing_data\s*=\s*"(\w+)"', text)[1] == "breaching"
