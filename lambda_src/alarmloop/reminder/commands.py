@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from alarmloop import aws, clock
@@ -11,8 +10,9 @@ from alarmloop.durations import DAY, MINUTE, format_duration, parse_duration
 from alarmloop.reminder import health, sweep, views
 from alarmloop.reminder.core import lifecycle, links
 from alarmloop.reminder.core.alarm import Observation, State, name_of
-from alarmloop.reminder.core.decide import Decision, decide, known_tags
+from alarmloop.reminder.core.decide import decide, known_tags
 from alarmloop.reminder.core.episode import Answer, Episode, Verb
+from alarmloop.reminder.core.plan import Decision
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages import bulletins
 from alarmloop.reminder.services import acks, alarms, history, queue, topics
@@ -25,9 +25,12 @@ _ALARM_ARN = re.compile(r"arn:[a-z-]+:cloudwatch:[a-z0-9-]+:[0-9]{12}:alarm:.{1,
 
 
 def table(settings: Settings) -> dict[str, Callable[[Json], Json]]:
-    commands = {"status": status, "why": why, "test": trial, "history": past_episodes}
-    return {name: partial(command, settings) for name, command in commands.items()} | {
-        verb.value: partial(answer, settings, verb) for verb in Verb
+    return {
+        "status": partial(status, settings),
+        "why": partial(why, settings),
+        "test": partial(trial, settings),
+        "history": partial(past_episodes, settings),
+        **{verb.value: partial(answer, settings, verb) for verb in Verb},
     }
 
 
@@ -39,7 +42,7 @@ def status(settings: Settings, request: Json) -> Json:
     last, now = sweep.last_sweep(settings), clock.now()
 
     warnings = [*health.warnings(settings), *last.errors]
-    warnings += sorted({line for one in seen.values() for line in _unreadable(one)})
+    warnings += sorted({line for one in seen.values() for line in one.problems})
     if last.at and now - last.at > 2 * sweep.PERIOD + MINUTE:
         warnings.append(f"The last sweep was {format_duration(now - last.at)} ago.")
     return {
@@ -78,7 +81,7 @@ def why(settings: Settings, request: Json) -> Json:
         "status": reason,
         "policy": views.policy(decision.policy),
         "episode": decision.episode and views.episode_status(decision.episode, decision, now),
-        "warnings": _unreadable(seen),
+        "warnings": seen.problems,
     }
 
 
@@ -94,17 +97,14 @@ def answer(settings: Settings, verb: Verb, request: Json) -> Json:
     given = Answer(episode.id, verb, now, request.get("by") or "unknown", until, note)
 
     meant, key = request.get("episode") or episode.id, links.ledger_key(arn)
-    if meant != episode.id or not acks.record_answer(
-        settings.ledger_table, key, episode.secret, given
-    ):
+    table_name = settings.ledger_table
+    if meant != episode.id or not acks.record_answer(table_name, key, episode.secret, given):
         raise CommandError(f'episode {meant} of "{name_of(arn)}" is over')
     with suppress(*aws.AWS_ERRORS):  # The answer stands, and the sweep would notice it too.
         queue.post(settings, [(queue.Request(arn), 0)])
 
     seen = alarms.observe(settings, {arn: episode}, {})[arn]
-    decision = _explain(
-        settings, replace(entry, episode=lifecycle.hear(episode, given), answer_text=None), seen
-    )
+    decision = _explain(settings, Entry(lifecycle.hear(episode, given)), seen)
     return {"now": now, **views.episode_status(decision.episode or episode, decision, now)}
 
 
@@ -140,7 +140,7 @@ def past_episodes(settings: Settings, request: Json) -> Json:
 
 def _explain(settings: Settings, entry: Entry, seen: Observation) -> Decision:
     """What the worker would decide, without passing off an episode it has yet to open as real."""
-    stored: Episode | None = entry.episode and replace(entry.episode, lease_until=0)
+    stored: Episode | None = entry.episode and entry.episode._replace(lease_until=0)
     decision = decide(stored, entry.answer, seen, settings.rulebook, clock.now())
     if decision.episode and (stored is None or decision.episode.id != stored.id):
         reason = "it is in ALARM and waits to be picked up, by its event or by the sweep"
@@ -175,7 +175,3 @@ def _snooze_length(duration: str | int | None) -> int:
     if not 0 < seconds <= _LONGEST_SNOOZE:
         raise CommandError("a snooze lasts from 1s to 365d")
     return seconds
-
-
-def _unreadable(seen: Observation) -> list[str]:
-    return [f"Could not read alarms' {what}: {error}" for what, error in seen.errors.items()]

@@ -1,7 +1,7 @@
 """Carries out an episode's chores. A failure is recorded and tried again, never raised."""
 
 import logging
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from alarmloop import aws, clock
 from alarmloop.durations import DAY
@@ -18,21 +18,20 @@ OPS_ITEMS_A_DAY = 300
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class OpsItemCount:
+class OpsItemCount(NamedTuple):
     day: int = 0
-    count: int = 0
+    opened: int = 0
 
 
 def perform(chore: Chore, episode: Episode, policy: Policy, settings: Settings) -> Episode:
     now = clock.now()
     try:
         if chore is Chore.OPEN_OPS_ITEM:
-            return replace(episode, ops_item=_open_ops_item(episode, policy, settings))
+            return episode._replace(ops_item=_open_ops_item(episode, policy, settings))
         if chore is Chore.START_RUNBOOK and policy.runbook:
-            return replace(episode, runbook=ssm.start_runbook(episode, policy.runbook, now))
+            return episode._replace(runbook=ssm.start_runbook(episode, policy.runbook, now))
         if chore is Chore.FOLLOW_RUNBOOK and episode.runbook:
-            return replace(episode, runbook=ssm.follow_runbook(episode.runbook, now))
+            return episode._replace(runbook=ssm.follow_runbook(episode.runbook, now))
         return _tidy(episode, settings)
     except (*aws.AWS_ERRORS, ConflictError) as error:
         cause = aws.describe_error(error)
@@ -43,8 +42,8 @@ def perform(chore: Chore, episode: Episode, policy: Policy, settings: Settings) 
 def _open_ops_item(episode: Episode, policy: Policy, settings: Settings) -> Task:
     assert policy.ops_item
     ledger, today = Ledger(settings.ledger_table), int(clock.now() // DAY)
-    opened, revision = ledger.read_note("ops-items", OpsItemCount)
-    count = opened.count if opened.day == today else 0
+    tally, revision = ledger.read_note("ops-items", OpsItemCount)
+    count = tally.opened if tally.day == today else 0
     if count >= OPS_ITEMS_A_DAY:
         error = f"{OPS_ITEMS_A_DAY} were opened today, which is the limit"
         return Task(error=error, not_before=(today + 1) * DAY)
@@ -57,15 +56,15 @@ def _tidy(episode: Episode, settings: Settings) -> Episode:
         history.file(settings, summary)
     for item_id in episode.unresolved:
         ssm.resolve_ops_item(item_id)
-    return replace(episode, unfiled=(), unresolved=(), tidying=None)
+    return episode._replace(unfiled=(), unresolved=(), tidying=None)
 
 
 def _after_failure(chore: Chore, episode: Episode, cause: str, now: float) -> Episode:
     if chore is Chore.OPEN_OPS_ITEM:
-        return replace(episode, ops_item=after_failure(episode.ops_item, cause, now))
+        return episode._replace(ops_item=after_failure(episode.ops_item, cause, now))
     if chore is not Chore.TIDY:
-        return replace(episode, runbook=after_failure(episode.runbook, cause, now))
+        return episode._replace(runbook=after_failure(episode.runbook, cause, now))
     tidying = after_failure(episode.tidying, cause, now)
     if tidying.finished:
-        return replace(episode, unfiled=(), unresolved=(), tidying=None)
-    return replace(episode, tidying=tidying)
+        return episode._replace(unfiled=(), unresolved=(), tidying=None)
+    return episode._replace(tidying=tidying)

@@ -3,7 +3,6 @@
 from functools import cache
 
 from alarmloop import runtime
-from alarmloop.reminder import commands, install, sweep
 from alarmloop.reminder.core import records
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.worker import Worker
@@ -21,6 +20,10 @@ def handler(event: Json, context: Context) -> Json:
         # A waiting reminder is reported as a failed item, which keeps it without raising an error.
         kept = Worker(settings, context).run(event["Records"])
         return {"batchItemFailures": [{"itemIdentifier": message_id} for message_id in kept]}
+
+    # Lambda compiles our source at each cold start, and a notification need not wait for these.
+    from alarmloop.reminder import commands, install, sweep
+
     if "command" in event:
         return runtime.serve_command(commands.table(settings), event)
     if "stop_executions_of" in event:

@@ -1,12 +1,11 @@
 """What the module's own alarms watch, and what `status` warns of."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 
 from alarmloop import aws, runtime
 from alarmloop.durations import MINUTE
-from alarmloop.reminder.core.decide import PATIENCE
 from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.core.plan import PATIENCE
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import alarms, topics
 
@@ -23,8 +22,8 @@ def is_failing(episode: Episode, now: float) -> bool:
     )
 
 
-def emit(settings: Settings, values: Mapping[str, int]) -> None:
-    runtime.emit_metrics({"Reminder": settings.name}, values)
+def emit(settings: Settings, metric: str, value: int) -> None:
+    runtime.emit_metrics({"Reminder": settings.name}, {metric: value})
 
 
 def warnings(settings: Settings) -> list[str]:

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 def after_apply(settings: Settings, context: Context) -> Json:
     """Sweeps at once, so that new settings or another engine take effect without a gap."""
     # The heartbeat alarm is created next, and would fire at once if this sweep failed.
-    health.emit(settings, {"Firing": 0})
+    health.emit(settings, "Firing", 0)
     try:
         sweep.run(settings, context)
     except aws.AWS_ERRORS as error:

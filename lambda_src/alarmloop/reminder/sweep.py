@@ -6,7 +6,8 @@ It sends no notification and changes no episode, so a sweep that is partial or d
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from alarmloop import aws, clock
 from alarmloop.durations import MINUTE
@@ -32,8 +33,7 @@ _LISTING_SHARE = 0.6  # Of the function's time. The rest is for the ledger and t
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class LastSweep:
+class LastSweep(NamedTuple):
     at: float | None = None
     backlog: int = 0
     errors: tuple[str, ...] = ()
@@ -93,10 +93,10 @@ def run(settings: Settings, context: Context) -> None:
 
     # Firing doubles as the heartbeat, so a sweep that could not see at home must not publish it.
     if settings.home not in survey.unlisted:
-        health.emit(settings, {"Firing": audit.firing})
+        health.emit(settings, "Firing", audit.firing)
     lasting = failing_since is not None and started_at - failing_since >= _GRACE
     if failures := audit.failing + (len(survey.errors) if lasting else 0):
-        health.emit(settings, {"Failures": failures})
+        health.emit(settings, "Failures", failures)
 
 
 def _survey(settings: Settings, resume_at: int, deadline: float) -> Survey:
@@ -144,7 +144,7 @@ def _firing(settings: Settings, place: Place) -> dict[str, Observation]:
         if selection.verdict(name_of(arn), None).watched is not False
     }
     observations = reader.observe(list(found), found) if found else {}
-    return {arn: replace(seen, read_at=listed_at) for arn, seen in observations.items()}
+    return {arn: seen._replace(read_at=listed_at) for arn, seen in observations.items()}
 
 
 def _needs_worker(

@@ -1,16 +1,13 @@
 """A decision as the JSON that `alarmloop reminder status` and `why` print."""
 
 import math
-from dataclasses import asdict
-from typing import Any
 
 from alarmloop.reminder.core import chores, links, sends
 from alarmloop.reminder.core.alarm import name_of, place_of
-from alarmloop.reminder.core.decide import Decision
 from alarmloop.reminder.core.episode import Episode, Summary
+from alarmloop.reminder.core.plan import Decision
 from alarmloop.reminder.core.policy import Policy
-
-Json = dict[str, Any]
+from alarmloop.runtime import Json
 
 
 def alarm(arn: str) -> Json:
@@ -22,7 +19,7 @@ def episode_status(episode: Episode, decision: Decision, now: float) -> Json:
     turns = sends.schedule(episode, decision.policy, now)
     destinations = [_destination(turn, episode, decision, now) for turn in turns]
     times = [one["next_at"] for one in destinations if one["next_at"] is not None]
-    answers = [asdict(answer) for answer in episode.answers]
+    answers = [answer._asdict() for answer in episode.answers]
     return alarm(episode.arn) | {
         "episode": episode.id,
         "state": episode.state,
@@ -67,11 +64,11 @@ def policy(applied: Policy) -> Json:
         "max_interval": applied.max_interval,
         "flap_window": applied.flap_window,
         "skip_first": applied.skip_first,
-        "destinations": [asdict(destination) for destination in applied.destinations],
+        "destinations": [destination._asdict() for destination in applied.destinations],
         "problems": list(applied.problems),
     }
 
 
 def past(summary: Summary) -> Json:
-    fields = asdict(summary)
+    fields = summary._asdict()
     return alarm(summary.arn) | {"episode": fields.pop("id")} | fields

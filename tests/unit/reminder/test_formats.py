@@ -1,7 +1,6 @@
 """Subscribers parse these messages, so a change to one must show as a change to its sample."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -28,7 +27,7 @@ def third_reminder(message_format):
     letter = Letter(episode, send, records.build(Settings, settings), "US East (N. Virginia)", now)
     message = messages.render(letter)
     body = message.body.splitlines() if message_format == "text" else json.loads(message.body)
-    return asdict(message) | {"body": body}
+    return message._asdict() | {"body": body}
 
 
 @pytest.mark.parametrize("message_format", ["event", "cloudwatch", "chatbot", "text"])

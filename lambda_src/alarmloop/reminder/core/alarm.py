@@ -1,6 +1,6 @@
 """What is known about a CloudWatch alarm, whether it came from an event or from a read."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -41,8 +41,7 @@ def name_of(arn: str) -> str:
     return arn.split(":", 6)[6]
 
 
-@dataclass(frozen=True, slots=True)
-class Metric:
+class Metric(NamedTuple):
     namespace: str
     name: str
     dimensions: dict[str, str]
@@ -51,8 +50,7 @@ class Metric:
     unit: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(NamedTuple):
     id: str
     metric: Metric | None = None
     expression: str | None = None
@@ -62,8 +60,7 @@ class Query:
     returned: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(NamedTuple):
     """An event gives the first four fields; the rest take a read."""
 
     kind: Kind
@@ -85,8 +82,7 @@ class Definition:
     propagated_tags_status: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Transition:
+class Transition(NamedTuple):
     state: State
     at: float
     reason: str = ""
@@ -96,16 +92,18 @@ class Transition:
     event: str | None = None  # As EventBridge sent it. None where a read found the transition.
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     transition: Transition
     definition: Definition | None = None  # None for a deleted alarm.
     actions_enabled: bool = True
     suppressed_by: str | None = None
 
+    @property
+    def in_alarm(self) -> bool:
+        return self.transition.state is State.ALARM
 
-@dataclass(frozen=True, slots=True)
-class Observation:
+
+class Observation(NamedTuple):
     arn: str
     read_at: float
     nonce: str  # Randomness for a new episode, which a pure function cannot draw by itself.
@@ -113,4 +111,12 @@ class Observation:
     current: Snapshot | None = None  # None means unknown, never OK or deleted.
     tags: dict[str, str] | None = None  # None where CloudWatch had nothing to say.
     muted_by: str | None = None
-    errors: dict[str, str] = field(default_factory=dict)  # By "state", "tags" or "mute rules".
+    errors: Mapping[str, str] = {}  # By "state", "tags" or "mute rules".
+
+    @property
+    def confirms_alarm(self) -> bool:
+        return self.current is not None and self.current.in_alarm
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"Could not read alarms' {what}: {error}" for what, error in self.errors.items()]

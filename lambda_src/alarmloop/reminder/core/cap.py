@@ -1,19 +1,17 @@
 """The cap on messages in any minute. What does not fit is given a time to come back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from alarmloop.durations import MINUTE
 
 
-@dataclass(frozen=True, slots=True)
-class Grant:
+class Grant(NamedTuple):
     at: float
-    count: int
+    messages: int
 
 
-@dataclass(frozen=True, slots=True)
-class Budget:
+class Budget(NamedTuple):
     cap: int = 0
     grants: tuple[Grant, ...] = ()  # Those of the last minute.
     # The back of the line: the last minute that has been promised, and to how many.
@@ -26,8 +24,8 @@ def ration(
 ) -> tuple[Budget, list[float]]:
     """When each message may go. Those that have waited come first, so that none starves."""
     grants = tuple(grant for grant in budget.grants if grant.at > now - MINUTE)
-    freed_at = (grant.at + MINUTE for grant in grants for _ in range(grant.count))
-    room = cap - sum(grant.count for grant in grants)
+    freed_at = (grant.at + MINUTE for grant in grants for _ in range(grant.messages))
+    room = cap - sum(grant.messages for grant in grants)
     line_at, line_count, granted = budget.line_at if cap == budget.cap else 0, budget.line_count, 0
 
     times = [now] * len(has_waited)

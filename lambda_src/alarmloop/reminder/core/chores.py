@@ -1,7 +1,6 @@
 """What an episode calls for besides messages: an OpsItem, a runbook, a line in the history."""
 
 import re
-from dataclasses import replace
 from enum import StrEnum
 
 from alarmloop.durations import MINUTE
@@ -43,8 +42,7 @@ def agenda(episode: Episode, policy: Policy, pause: Pause | None) -> dict[Chore,
 
 def after_failure(task: Task | None, error: str, now: float) -> Task:
     task = task or Task()
-    return replace(
-        task,
+    return task._replace(
         error=error,
         attempts=task.attempts + 1,
         not_before=now + MINUTE * 2**task.attempts,
@@ -79,9 +77,8 @@ def outcomes(episode: Episode) -> list[str]:
     lines = []
     for label, task in (("OpsItem", episode.ops_item), ("Runbook", episode.runbook)):
         if task and task.id:
-            lines.append(
-                f"{label} {task.id}: {task.status}" + f" ({task.error})" * bool(task.error)
-            )
+            trouble = f" ({task.error})" if task.error else ""
+            lines.append(f"{label} {task.id}: {task.status}{trouble}")
         elif task:
             lines.append(f"{label} could not be started: {task.error}")
     return lines

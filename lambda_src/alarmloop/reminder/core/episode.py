@@ -1,8 +1,7 @@
 """What the ledger holds about one stay of one alarm in ALARM."""
 
-from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 from alarmloop.reminder.core.alarm import Definition, State, Transition
 
@@ -16,8 +15,7 @@ class Verb(StrEnum):
     RESUME = "resume"
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(NamedTuple):
     """A person's response to an episode."""
 
     episode: str
@@ -28,8 +26,7 @@ class Answer:
     note: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Stream:
+class Stream(NamedTuple):
     """The episode as one topic has heard it. Each counts alone, so none can hold up another."""
 
     topic: str
@@ -46,8 +43,7 @@ class Stream:
     error: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(NamedTuple):
     """Something that is done once for an episode, and tried again if it fails."""
 
     id: str | None = None
@@ -58,8 +54,7 @@ class Task:
     finished: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Timer:
+class Timer(NamedTuple):
     engine: str
     id: str  # Of the queue message or the execution.
     at: float
@@ -70,8 +65,7 @@ class Timer:
         return self.engine == engine and now - TIMER_SLACK <= self.at <= max(wake_at, now) + 1
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
+class Summary(NamedTuple):
     """An episode as the history keeps it."""
 
     id: str
@@ -84,8 +78,7 @@ class Summary:
     acknowledged_by: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Episode:
+class Episode(NamedTuple):
     id: str
     arn: str
     secret: str  # Signs its acknowledge links.
@@ -143,7 +136,7 @@ class Episode:
 
     def with_stream(self, stream: Stream) -> Self:
         streams = {old.topic: old for old in self.streams} | {stream.topic: stream}
-        return replace(self, streams=tuple(streams.values()))
+        return self._replace(streams=tuple(streams.values()))
 
     def summary(self) -> Summary:
         ack = self.first_ack

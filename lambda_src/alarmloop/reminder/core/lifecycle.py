@@ -1,7 +1,6 @@
 """Turns events and reads, which may be late, doubled or out of order, into episodes."""
 
 import hashlib
-from dataclasses import replace
 from enum import Enum, auto
 
 from alarmloop.reminder.core.alarm import Observation, Snapshot, State, Transition
@@ -61,20 +60,35 @@ def _is_exit(episode: Episode, change: Transition, read_at: float) -> bool:
     return change.at > max(entry.at + TOLERANCE, episode.previous_left_at)
 
 
+def follow(
+    episode: Episode | None, news: News, snapshot: Snapshot, seen: Observation, policy: Policy
+) -> Episode | None:
+    change = snapshot.transition
+    if news is News.ENTRY:
+        if episode and not episode.ended:
+            return _rejoin(episode, change)
+        return _begin(episode, snapshot, seen, policy)
+    if episode and news is News.ORIGINAL:
+        return episode._replace(entry=change)
+    if episode and news is News.EXIT:
+        return leave(episode, change)
+    return episode
+
+
 def rejoins(episode: Episode, entry: Transition, policy: Policy) -> bool:
     last_heard = max([episode.entry.at, *(one.last_sent_at or 0 for one in episode.streams)])
     left_at = episode.left_at or entry.previous_at or last_heard
     return not episode.ended and policy.flap_window > 0 and entry.at - left_at <= policy.flap_window
 
 
-def rejoin(episode: Episode, entry: Transition) -> Episode:
+def _rejoin(episode: Episode, entry: Transition) -> Episode:
     left_at = episode.left_at or episode.entry.at
-    return replace(episode, entry=entry, previous_left_at=left_at, left_at=None, exit=None)
+    return episode._replace(entry=entry, previous_left_at=left_at, left_at=None, exit=None)
 
 
 def leave(episode: Episode, change: Transition) -> Episode:
-    return replace(
-        episode, exit=change, left_at=episode.left_at or max(change.at, episode.entry.at)
+    return episode._replace(
+        exit=change, left_at=episode.left_at or max(change.at, episode.entry.at)
     )
 
 
@@ -84,10 +98,10 @@ def end_before(episode: Episode, entry: Transition) -> Episode:
     if not episode.cleared and previous not in (State.ALARM, episode.state):
         reason = "The alarm left ALARM, and has entered it again since."
         episode = leave(episode, Transition(previous, entry.previous_at or entry.at, reason))
-    return replace(episode, ended=True, left_at=episode.left_at or entry.at)
+    return episode._replace(ended=True, left_at=episode.left_at or entry.at)
 
 
-def begin(previous: Episode | None, entry: Snapshot, seen: Observation, policy: Policy) -> Episode:
+def _begin(previous: Episode | None, entry: Snapshot, seen: Observation, policy: Policy) -> Episode:
     assert entry.definition, "an alarm that is in ALARM exists"
     seed = f"{seen.nonce} {seen.arn} {entry.transition.at}"
     episode = Episode(
@@ -104,7 +118,7 @@ def begin(previous: Episode | None, entry: Snapshot, seen: Observation, policy: 
         if destination.after == 0 and not (index == 0 and policy.skip_first):
             stream = episode.stream(destination.topic)
             stream = stream or Stream(destination.topic, destination.format)
-            episode = episode.with_stream(replace(stream, owed=True))
+            episode = episode.with_stream(stream._replace(owed=True))
     return episode
 
 
@@ -124,8 +138,7 @@ def _inherit(episode: Episode, previous: Episode) -> Episode:
         for old in previous.streams
         if old.awaits_ok or old.held_by_cap or old.owed
     )
-    return replace(
-        episode,
+    return episode._replace(
         streams=streams,
         previous_left_at=previous.left_at or 0,
         reported=previous.reported,
@@ -138,7 +151,7 @@ def _inherit(episode: Episode, previous: Episode) -> Episode:
 def summarise(episode: Episode) -> Episode:
     if episode.summarised:
         return episode
-    return replace(episode, summarised=True, unfiled=(*episode.unfiled, episode.summary()))
+    return episode._replace(summarised=True, unfiled=(*episode.unfiled, episode.summary()))
 
 
 def close_ops_item(episode: Episode) -> Episode:
@@ -146,7 +159,7 @@ def close_ops_item(episode: Episode) -> Episode:
     if not item or not item.id or item.status == "Resolved":
         return episode
     item_ids = (*episode.unresolved, item.id)
-    return replace(episode, ops_item=replace(item, status="Resolved"), unresolved=item_ids)
+    return episode._replace(ops_item=item._replace(status="Resolved"), unresolved=item_ids)
 
 
 def hear(episode: Episode, answer: Answer | None) -> Episode:
@@ -154,7 +167,7 @@ def hear(episode: Episode, answer: Answer | None) -> Episode:
         return episode
     first_ack = episode.first_ack or (answer if answer.verb is Verb.ACK else None)
     answers = (*episode.answers, answer)[-_ANSWERS_KEPT:]
-    return replace(episode, answers=answers, first_ack=first_ack)
+    return episode._replace(answers=answers, first_ack=first_ack)
 
 
 def _digest(text: str) -> str:

@@ -1,9 +1,9 @@
 """The reasons to stay quiet about an alarm that is firing."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from alarmloop.reminder.core.alarm import Observation, State
+from alarmloop.reminder.core.alarm import Observation
 from alarmloop.reminder.core.episode import Episode, Verb
 from alarmloop.reminder.core.policy import Policy
 from alarmloop.windows import all_closed_at
@@ -11,8 +11,7 @@ from alarmloop.windows import all_closed_at
 _SHORTEST_RECHECK = 30
 
 
-@dataclass(frozen=True, slots=True)
-class Pause:
+class Pause(NamedTuple):
     reason: str
     until: float  # When to look again; infinite for an acknowledgement.
     in_cloudwatch: bool = False  # Then only CloudWatch knows when it will lift.
@@ -37,8 +36,8 @@ def _silenced_in_cloudwatch(episode: Episode, seen: Observation) -> str | None:
     snapshot = seen.current
     if snapshot and not snapshot.actions_enabled:
         return "its actions are disabled"
-    unread = not snapshot or snapshot.transition.state is not State.ALARM
-    if unread and any(stream.owed for stream in episode.streams):
+    if not seen.confirms_alarm and any(stream.owed for stream in episode.streams):
+        # The entry is announced on its event's word, so the event says if it was suppressed.
         snapshot = next((one for one in seen.events if one.transition == episode.entry), None)
     if snapshot and snapshot.suppressed_by:
         return f"its actions are suppressed ({snapshot.suppressed_by})"

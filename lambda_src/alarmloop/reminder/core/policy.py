@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from alarmloop.durations import DAY, parse_duration
 from alarmloop.windows import WeeklyWindow
@@ -15,27 +15,24 @@ INTERVALS = range(10, 365 * DAY + 1)
 _TAG_SETTINGS = {"interval": "interval", "maxretries": "max_retries", "topic": "topic"}
 
 
-@dataclass(frozen=True, slots=True)
-class Selector:
+class Selector(NamedTuple):
     """Matches by name, by prefix, or by having all of the tags."""
 
-    names: frozenset[str] = frozenset()
-    prefixes: tuple[str, ...] = ()
-    tags: dict[str, str] = field(default_factory=dict)
+    names: frozenset[str]
+    prefixes: tuple[str, ...]
+    tags: dict[str, str]
 
     def matches(self, name: str, tags: Mapping[str, str] | None) -> bool:
         tagged = bool(self.tags) and self.tags.items() <= (tags or {}).items()
         return name in self.names or name.startswith(self.prefixes) or tagged
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(NamedTuple):
     watched: bool | None  # None where it turns on tags that are not known.
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
+class Selection(NamedTuple):
     include: Selector
     exclude: Selector
     everything: bool
@@ -60,30 +57,26 @@ class Selection:
         return Verdict(False, "it matches none of alarm_names, alarm_name_prefixes and alarm_tags")
 
 
-@dataclass(frozen=True, slots=True)
-class Destination:
+class Destination(NamedTuple):
     topic: str
     format: str
     notify_on_clear: bool
     after: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class OpsItem:
+class OpsItem(NamedTuple):
     after: int
     severity: int
 
 
-@dataclass(frozen=True, slots=True)
-class Runbook:
+class Runbook(NamedTuple):
     document: str
     after_notifications: int
     parameters: dict[str, str]
     role_arn: str
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(NamedTuple):
     destinations: tuple[Destination, ...]  # The main one, then the escalations.
     interval: int
     limit: int | None
@@ -103,14 +96,12 @@ class Policy:
         return min(grown, max(self.interval, self.max_interval))
 
 
-@dataclass(frozen=True, slots=True)
-class Rule:
+class Rule(NamedTuple):
     selector: Selector
     policy: Policy
 
 
-@dataclass(frozen=True, slots=True)
-class Rulebook:
+class Rulebook(NamedTuple):
     selection: Selection
     default: Policy
     rules: tuple[Rule, ...]
@@ -124,20 +115,20 @@ class Rulebook:
             try:
                 if setting := _setting(key):
                     policy = self._override(policy, setting, value.strip())
-                    policy = replace(policy, sources=(*policy.sources, f"tag {key}={value}"))
+                    policy = policy._replace(sources=(*policy.sources, f"tag {key}={value}"))
             except ValueError as error:
                 problem = f'The tag {key}="{value}" is ignored: {error}.'
-                policy = replace(policy, problems=(*policy.problems, problem))
+                policy = policy._replace(problems=(*policy.problems, problem))
         return policy
 
     def _override(self, policy: Policy, setting: str, value: str) -> Policy:
         if setting == "interval":
-            return replace(policy, interval=_interval(value))
+            return policy._replace(interval=_interval(value))
         if setting == "topic":
             main = self._topic(value)
             others = (other for other in policy.destinations[1:] if other.topic != main.topic)
-            return replace(policy, destinations=(main, *others))
-        return replace(policy, limit=_limit(value))
+            return policy._replace(destinations=(main, *others))
+        return policy._replace(limit=_limit(value))
 
     def _topic(self, value: str) -> Destination:
         found = [one for one in self.topics if value in (one.topic, one.topic.rpartition(":")[2])]

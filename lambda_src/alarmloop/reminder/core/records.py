@@ -1,6 +1,8 @@
-"""Dataclasses as versioned JSON. An absent field takes its default, so adding one is safe."""
+"""Named tuples as versioned JSON. An absent field takes its default, so adding one is safe.
 
-import dataclasses
+The reminder's values are named tuples because forty dataclasses would slow every cold start.
+"""
+
 import json
 from collections.abc import Callable
 from enum import Enum
@@ -14,8 +16,8 @@ Record = TypeVar("Record")
 
 
 def dumps(record: object) -> str:
-    document = {"format": FORMAT, **_fields(record)}
-    return json.dumps(document, default=_fields, separators=(",", ":"), ensure_ascii=False)
+    document = {"format": FORMAT, **_plain(record)}
+    return json.dumps(document, separators=(",", ":"), ensure_ascii=False)
 
 
 def loads(kind: type[Record], text: str) -> Record:
@@ -30,9 +32,15 @@ def build(kind: type[Record], document: object) -> Record:
     return record
 
 
-def _fields(record: Any) -> dict[str, Any]:  # noqa: ANN401
-    values = ((field, getattr(record, field.name)) for field in dataclasses.fields(record))
-    return {field.name: value for field, value in values if value != field.default}
+def _plain(value: Any) -> Any:  # noqa: ANN401
+    if hasattr(value, "_fields"):
+        defaults = value._field_defaults
+        return {
+            name: _plain(field)
+            for name, field in value._asdict().items()
+            if name not in defaults or field != defaults[name]
+        }
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 @cache
@@ -44,11 +52,11 @@ def _reader(kind: Any) -> Callable[[Any], Any]:  # noqa: ANN401
     if origin in (tuple, frozenset):
         item = _reader(arguments[0])
         return lambda values: origin(map(item, values))
-    if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        readers = {name: _reader(hint) for name, hint in get_type_hints(kind).items()}
-        return lambda fields: kind(
-            **{name: readers[name](value) for name, value in fields.items() if name in readers}
-        )
-    if isinstance(kind, type) and issubclass(kind, Enum):
-        return kind
-    return lambda value: value
+    if origin is dict or kind in (bool, float, int, str):
+        return lambda value: value
+    if issubclass(kind, Enum):
+        return lambda value: kind(value)
+    readers = {name: _reader(hint) for name, hint in get_type_hints(kind).items()}
+    return lambda fields: kind(
+        **{name: readers[name](value) for name, value in fields.items() if name in readers}
+    )

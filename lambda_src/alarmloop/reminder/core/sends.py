@@ -1,19 +1,20 @@
 """When each topic is due its next message, and what the ledger records about an attempt."""
 
 import math
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from alarmloop.durations import HOUR, MINUTE
 from alarmloop.reminder.core.episode import Episode, Stream
 from alarmloop.reminder.core.policy import Destination, Policy
 
 RETRY = 15
-LEASE = 60
+_LEASE = 60
+# A failed publish is tried less often as the trouble lasts.
+_RETRY_WAITS = ((10 * MINUTE, RETRY), (HOUR, MINUTE), (math.inf, 5 * MINUTE))
 _ON_TIME = 60
 
 
-@dataclass(frozen=True, slots=True)
-class Send:
+class Send(NamedTuple):
     destination: Destination
     reason: str
     number: int | None = None  # None for the notice that the alarm has cleared.
@@ -23,8 +24,7 @@ class Send:
     unconfirmed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Turn:
+class Turn(NamedTuple):
     """One destination's place in the schedule."""
 
     destination: Destination
@@ -93,8 +93,8 @@ def claim(episode: Episode, sends: tuple[Send, ...], now: float) -> Episode:
     for send in sends:
         stream = _stream(episode, send)
         awaits_ok = stream.awaits_ok or send.destination.notify_on_clear
-        episode = episode.with_stream(replace(stream, in_flight=True, awaits_ok=awaits_ok))
-    return replace(episode, lease_until=now + LEASE)
+        episode = episode.with_stream(stream._replace(in_flight=True, awaits_ok=awaits_ok))
+    return episode._replace(lease_until=now + _LEASE)
 
 
 def delivered(episode: Episode, send: Send, now: float) -> Episode:
@@ -112,16 +112,16 @@ def delivered(episode: Episode, send: Send, now: float) -> Episode:
 def failed(episode: Episode, send: Send, error: str, now: float) -> Episode:
     stream = _stream(episode, send)
     since = stream.failing_since or now
-    wait = RETRY if now - since < 10 * MINUTE else MINUTE if now - since < HOUR else 5 * MINUTE
+    wait = next(wait for within, wait in _RETRY_WAITS if now - since < within)
     return episode.with_stream(
-        replace(stream, not_before=now + wait, held_by_cap=0, failing_since=since, error=error)
+        stream._replace(not_before=now + wait, held_by_cap=0, failing_since=since, error=error)
     )
 
 
 def deferred(episode: Episode, send: Send, until: float, cap: int) -> Episode:
-    return episode.with_stream(replace(_stream(episode, send), not_before=until, held_by_cap=cap))
+    return episode.with_stream(_stream(episode, send)._replace(not_before=until, held_by_cap=cap))
 
 
 def _stream(episode: Episode, send: Send) -> Stream:
     topic, message_format = send.destination.topic, send.destination.format
-    return replace(episode.stream(topic) or Stream(topic, message_format), format=message_format)
+    return episode.stream(topic) or Stream(topic, message_format)._replace(format=message_format)

@@ -1,26 +1,23 @@
 """The deployment, as modules/reminder describes it in config.json."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from alarmloop.reminder.core.alarm import Place
 from alarmloop.reminder.core.policy import Rulebook
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(NamedTuple):
     account: str
     regions: tuple[str, ...]
     role_arn: str | None  # None for other regions of our own account.
 
 
-@dataclass(frozen=True, slots=True)
-class AckLink:
+class AckLink(NamedTuple):
     base_url: str
     valid_for: int
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(NamedTuple):
     name: str
     partition: str
     region: str

@@ -46,7 +46,7 @@ def _rebuilt(letter: Letter) -> str:
     }
     detail = {
         "alarmName": letter.name,
-        "state": present(dict(state)),
+        "state": present(state),
         **({"operation": "delete"} if deleted else {"previousState": previous}),
         "configuration": _configuration(episode.definition),
     }

@@ -3,8 +3,9 @@
 import hashlib
 import re
 import shlex
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from alarmloop.durations import MINUTE, format_duration
 from alarmloop.reminder.core import chores, links
@@ -16,17 +17,15 @@ from alarmloop.reminder.core.settings import Settings
 MAX_SUBJECT_BYTES = 99
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
     subject: str
     body: str
     # SNS drops the attributes of a message that has a body for each protocol: use one or other.
-    attributes: dict[str, str | int] = field(default_factory=dict)
-    by_protocol: dict[str, str] = field(default_factory=dict)
+    attributes: Mapping[str, str | int] = {}
+    by_protocol: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Letter:
+class Letter(NamedTuple):
     episode: Episode
     send: Send
     settings: Settings
@@ -59,18 +58,18 @@ class Letter:
         return round(self.episode.age(self.now))
 
     @property
-    def count(self) -> str:
-        number, limit = self.send.number, self.send.limit
-        return f"{number} of {limit}" if limit else f"number {number}"
-
-    @property
     def progress(self) -> str:
         """Short enough for a subject: "3 of 3, last, firing 20m"."""
         age = _roughly(self.age)
         if self.closing:
             return f"{'deleted' if self.episode.state is State.DELETED else 'cleared'} after {age}"
-        marks = [self.count, "last" * self.last, "unconfirmed" * self.send.unconfirmed]
-        marks.append(f"firing {age}" if self.episode.firing else f"fired for {age}")
+        number, limit = self.send.number, self.send.limit
+        marks = [
+            f"{number} of {limit}" if limit else f"number {number}",
+            "last" if self.last else "",
+            "unconfirmed" if self.send.unconfirmed else "",
+            f"firing {age}" if self.episode.firing else f"fired for {age}",
+        ]
         return ", ".join(filter(None, marks))
 
     @property
@@ -157,5 +156,5 @@ def utc_time(moment: float) -> str:
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def present(fields: dict[str, object]) -> dict[str, object]:
+def present(fields: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}

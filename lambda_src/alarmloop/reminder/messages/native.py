@@ -112,7 +112,7 @@ def _trigger(definition: Definition) -> dict[str, object]:
         "Metrics": None if single else [_query(query) for query in definition.queries] or None,
         "QueryString": definition.expression,
     }
-    return (_single_metric(metrics[0]) if single else {}) | present(dict(condition))
+    return (_single_metric(metrics[0]) if single else {}) | present(condition)
 
 
 def _single_metric(metric: Metric) -> dict[str, object]:

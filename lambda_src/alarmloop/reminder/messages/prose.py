@@ -38,7 +38,8 @@ def sms(letter: Letter) -> str:
     """ASCII, since one other character would cut a part to 70."""
     decomposed = unicodedata.normalize("NFKD", one_line(letter.name))
     name = "".join(character for character in decomposed if not unicodedata.combining(character))
-    end = f" ({letter.progress})" + ". Stop: alarmloop reminder ack" * letter.episode.firing
+    hint = ". Stop: alarmloop reminder ack" if letter.episode.firing else ""
+    end = f" ({letter.progress}){hint}"
     start = f"{letter.state}: {name}".encode("ascii", "replace").decode()
     return shorten(start, _ONE_SMS - len(end)) + end
 
@@ -68,6 +69,5 @@ def _query(query: Query) -> str:
     if not (metric := query.metric):
         return query.expression or query.id
     dimensions = ", ".join(f"{name}={value}" for name, value in sorted(metric.dimensions.items()))
-    return f"{metric.stat} of {metric.namespace} {metric.name}" + f" ({dimensions})" * bool(
-        dimensions
-    )
+    text = f"{metric.stat} of {metric.namespace} {metric.name}"
+    return f"{text} ({dimensions})" if dimensions else text

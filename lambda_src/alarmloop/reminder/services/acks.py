@@ -5,7 +5,7 @@ that is limited to these attributes cannot change a count, and cannot lose a rac
 """
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from botocore.exceptions import ClientError
 
@@ -16,8 +16,7 @@ from alarmloop.reminder.core.episode import Answer
 KEY, SHOWN, SECRET, ANSWER = "id", "shown", "link_secret", "answer"
 
 
-@dataclass(frozen=True, slots=True)
-class Shown:
+class Shown(NamedTuple):
     episode: str
     arn: str
     name: str
@@ -25,8 +24,7 @@ class Shown:
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
-class Ticket:
+class Ticket(NamedTuple):
     key: str
     secret: str
     shown: Shown

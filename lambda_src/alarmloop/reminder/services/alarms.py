@@ -6,7 +6,6 @@ import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -120,8 +119,8 @@ class Reader:
             previous = State(json.loads(latest["HistoryData"])["oldState"]["stateValue"])
             since = earlier[0]["Timestamp"].timestamp() if earlier else None
             if previous is not State.ALARM:
-                change = replace(snapshot.transition, previous=previous, previous_at=since)
-                return replace(snapshot, transition=change)
+                change = snapshot.transition._replace(previous=previous, previous_at=since)
+                return snapshot._replace(transition=change)
         return snapshot
 
     def _states(self, arns: Sequence[str]) -> dict[str, Snapshot]:
@@ -201,7 +200,7 @@ def observe(
     for place in sorted(by_place, key=lambda place: place != settings.home):
         reader = Reader(settings, place, deadline)
         for arn, seen in reader.observe(by_place[place]).items():
-            with_events = replace(seen, events=events.get(arn, ()))
+            with_events = seen._replace(events=events.get(arn, ()))
             observations[arn] = _completed(reader, with_events, episodes[arn])
     return observations
 
@@ -215,10 +214,10 @@ def _completed(reader: Reader, seen: Observation, episode: Episode | None) -> Ob
         definitions = [episode and episode.definition, *(one.definition for one in seen.events)]
         if any(definition and definition.kind is Kind.QUERY for definition in definitions):
             error = {"state": "this boto3 is too old to read log alarms"}
-            return replace(seen, current=None, errors=seen.errors | error)
+            return seen._replace(current=None, errors={**seen.errors, **error})
     news = lifecycle.classify(episode, change, seen.read_at)
     if news is lifecycle.News.ENTRY and not seen.events:
-        return replace(seen, current=reader.with_previous_state(seen.arn, seen.current))
+        return seen._replace(current=reader.with_previous_state(seen.arn, seen.current))
     return seen
 
 

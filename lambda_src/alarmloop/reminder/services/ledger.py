@@ -3,9 +3,8 @@
 import logging
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from botocore.exceptions import ClientError
 
@@ -31,8 +30,7 @@ class ConflictError(Exception):
     """Someone else wrote first."""
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(NamedTuple):
     episode: Episode | None = None
     revision: str | None = None
     answer_text: str | None = None
@@ -81,19 +79,18 @@ class Ledger:
             "expires_at": episode.done_at and {"N": str(int(episode.done_at + _AFTERLIFE))},
         }
         expected = {"revision": entry.revision}
-        expected |= {} if despite_answers else {acks.ANSWER: entry.answer_text}
+        if not despite_answers:
+            expected[acks.ANSWER] = entry.answer_text
         revision = self._update(ledger_key(episode.arn), attributes, expected)
-        return replace(entry, episode=episode, revision=revision)
+        return entry._replace(episode=episode, revision=revision)
 
     def read_note(self, name: str, kind: type[Record]) -> tuple[Record, str | None]:
         """A note is a small record about the whole deployment. Returns it and its revision."""
         request = {"Key": {acks.KEY: {"S": f"note:{name}"}}, "ConsistentRead": True}
         item = insist(partial(self._db.get_item, TableName=self._table, **request)).get("Item")
-        return (
-            (records.loads(kind, item["note"]["S"]), item["revision"]["S"])
-            if item
-            else (kind(), None)
-        )
+        if not item:
+            return kind(), None
+        return records.loads(kind, item["note"]["S"]), item["revision"]["S"]
 
     def save_note(self, name: str, note: object, revision: str | None) -> None:
         self._update(f"note:{name}", {"note": {"S": records.dumps(note)}}, {"revision": revision})
@@ -101,6 +98,7 @@ class Ledger:
     def _update(
         self, key: str, attributes: Mapping[str, object], expected: Mapping[str, str | None]
     ) -> str:
+        """An empty attribute is removed, or expected to be absent. Returns the new revision."""
         revision = secrets.token_hex(8)
         attributes = {**attributes, "revision": {"S": revision}}
         values = {f":{name}": value for name, value in attributes.items() if value}
@@ -114,7 +112,7 @@ class Ledger:
         request: dict[str, Any] = {
             "TableName": self._table,
             "Key": {acks.KEY: {"S": key}},
-            "UpdateExpression": f"SET {sets}" + f" REMOVE {removals}" * bool(removals),
+            "UpdateExpression": f"SET {sets} REMOVE {removals}" if removals else f"SET {sets}",
             # The second half lets the retry of a write that did land pass its own condition.
             "ConditionExpression": f"({unchanged}) OR #revision = :revision",
             "ExpressionAttributeNames": {f"#{name}": name for name in (*attributes, *expected)},

@@ -4,9 +4,8 @@ import json
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from alarmloop import aws
 from alarmloop.reminder.core import records
@@ -23,8 +22,7 @@ _CLOCK_SKEW = 300
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(NamedTuple):
     """The body of every message that is not an event."""
 
     alarm: str | None = None
@@ -35,8 +33,7 @@ class Request:
     token: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Wakeup:
+class Wakeup(NamedTuple):
     message_id: str
     receipt: str
     sent_at: float

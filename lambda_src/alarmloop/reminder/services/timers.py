@@ -5,7 +5,6 @@ import math
 import re
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Protocol
 
 from botocore.exceptions import ClientError
@@ -14,8 +13,8 @@ from alarmloop import aws, clock
 from alarmloop.durations import DAY
 from alarmloop.reminder.core import records
 from alarmloop.reminder.core.alarm import name_of
-from alarmloop.reminder.core.decide import Decision
 from alarmloop.reminder.core.episode import Episode, Timer
+from alarmloop.reminder.core.plan import Decision
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages.letter import utc_time
 from alarmloop.reminder.services import queue
@@ -90,9 +89,11 @@ class StateMachine:
         episode = decision.episode
         timer = episode and episode.timer
         if wakeup.request.token and not (timer and timer.id == wakeup.timer_id):
-            outcome = (
-                "replaced" if timer else "finished" if episode and episode.firing else "cleared"
-            )
+            outcome = "cleared"
+            if timer:
+                outcome = "replaced"
+            elif episode and episode.firing:
+                outcome = "finished"
             self._answer(wakeup, {"outcome": outcome, "status": decision.reason})
         return None
 
@@ -130,7 +131,7 @@ def arm(settings: Settings, decision: Decision, wakeups: Sequence[Wakeup]) -> Ti
     if timer and timer.engine == settings.engine:
         rung = next((wakeup for wakeup in wakeups if wakeup.timer_id == timer.id), None)
         if rung and engine(settings).extend(timer, rung, decision, at):
-            return replace(timer, at=at)
+            return timer._replace(at=at)
         if not rung and timer.covers(settings.engine, at, now):
             return timer
     timer_id = engine(settings).start(decision, at, wakeups)
