@@ -14,8 +14,9 @@ from alarmloop.scaler.core.score import Reading, Rule, Signal
 from alarmloop.scaler.core.settings import Settings
 from alarmloop.scaler.core.slots import Slot, SlotError, parse_slots, slot_id
 from alarmloop_cli.errors import UserError
+from alarmloop_cli.text_file import MB, read_text
 
-MAX_BYTES = 8 * 1024 * 1024
+MAX_BYTES = 8 * MB
 
 _KEYS = ("slots", "serving_instances", "alarms", "scale_in_threshold")
 _ROW_KEYS = (
@@ -60,18 +61,13 @@ def read(path: Path) -> ScoreInput:
 
 
 def _load(path: Path) -> object:
+    text = read_text(path, MAX_BYTES)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise UserError(f"it is larger than the limit of {MAX_BYTES >> 20} MB")
         try:
-            return json.loads(content)
+            return json.loads(text)
         except ValueError:
             # Every value stays text, or the slot 010 would be read as the number 8.
-            return yaml.load(content, yaml.BaseLoader)
-    except OSError as error:
-        raise UserError(error.strerror) from None
+            return yaml.load(text, yaml.BaseLoader)
     except RecursionError:
         raise UserError("it nests too deeply") from None
     except yaml.YAMLError as error:

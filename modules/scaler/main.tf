@@ -71,10 +71,10 @@ resource "aws_dynamodb_table" "state" {
   }
 }
 
-# On apply, the function checks that health alarms can reach their topic. On destroy, it deletes
+# On create, the function checks that health alarms can reach their topic. On destroy, it deletes
 # the alarms that it made and puts draining instances back.
 resource "aws_lambda_invocation" "lifecycle" {
   function_name   = module.function.function_name
-  input           = jsonencode({ health_topic_arn = local.health_topic_arn })
+  input           = jsonencode({})
   lifecycle_scope = "CRUD"
 }

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -100,7 +99,7 @@ def test_the_function_reads_the_settings_that_terraform_writes(planner):
     default, settings = (Settings.from_config(one["settings"]) for one in found.values())
 
     assert default == Settings()
-    assert replace(settings, slots=(), schedules=()) == Settings((), warmup=90, max_step_in=2)
+    assert settings._replace(slots=(), schedules=()) == Settings((), warmup=90, max_step_in=2)
     assert [(slot.id, slot.target) for slot in settings.slots] == [("12", "a,b")]
     assert [settings.minimum_at(MONDAY + hour * 3600) for hour in (7, 8, 9)] == [2, 5, 2]
     assert "a,b" in json.loads(found["tuned"]["pattern"])["detail"]["alarmName"]

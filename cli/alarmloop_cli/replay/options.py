@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -98,7 +97,7 @@ def trials(base: Settings, ranges: Sequence[str]) -> list[Settings]:
     if (count := math.prod(map(len, choices.values()))) > MAX_TRIALS:
         raise UserError(f"--try makes {count} combinations, and the limit is {MAX_TRIALS}")
     combinations = (dict(zip(choices, one, strict=True)) for one in product(*choices.values()))
-    return list(dict.fromkeys([base, *(replace(base, **values) for values in combinations)]))
+    return list(dict.fromkeys([base, *(base._replace(**values) for values in combinations)]))
 
 
 def names_in(ranges: Sequence[str]) -> list[str]:

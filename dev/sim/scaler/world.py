@@ -6,7 +6,6 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
 from importlib import resources
 from typing import Any
 
@@ -178,7 +177,7 @@ def module_config(
         "health_topic_arn": None,
         "name": "web",
         "placeholders": {"GroupName": "web", "ScaleUp_SNSTopicArn": WAKE_TOPIC},
-        "settings": {**asdict(Settings()), "slots": texts, **settings},
+        "settings": {**Settings()._asdict(), "slots": texts, **settings},
         "sns_topic_arn": None,
         "table": "web-scaler",
         "tags": {},

@@ -9,7 +9,8 @@ from alarmloop.scaler.core.fleet import Action, Kind, Record
 from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe import Observation
 from alarmloop.scaler.services import ec2, history
-from alarmloop.scaler.services.batches import Batcher, chunks
+from alarmloop.scaler.services.batcher import Batcher
+from alarmloop.scaler.services.batches import chunks
 from alarmloop.scaler.services.deployment import Deployment
 from alarmloop.scaler.services.targets import Group, TargetGroups
 

@@ -6,7 +6,7 @@ from functools import partial
 from alarmloop import clock
 from alarmloop.durations import DAY, format_duration, parse_duration
 from alarmloop.runtime import CommandError, Json
-from alarmloop.scaler.core import report
+from alarmloop.scaler.core import report, status
 from alarmloop.scaler.core.fleet import Action, Kind
 from alarmloop.scaler.core.settings import Override
 from alarmloop.scaler.core.state import State
@@ -21,11 +21,11 @@ _HISTORY_PAGE = 1000
 
 
 def commands(deployment: Deployment) -> dict[str, Callable[[Json], Json]]:
-    served = {"status": status, "history": past, "pin": pin, "pause": pause, "resume": resume}
+    served = {"status": present, "history": past, "pin": pin, "pause": pause, "resume": resume}
     return {name: partial(command, deployment) for name, command in served.items()}
 
 
-def status(deployment: Deployment, _: Json) -> Json:
+def present(deployment: Deployment, _: Json) -> Json:
     """What a tick would see and do now. It changes nothing."""
     settings = deployment.settings
     stored = Store(deployment.table).read()
@@ -33,7 +33,7 @@ def status(deployment: Deployment, _: Json) -> Json:
         seen, signals, decision, problems = assess(deployment, stored, thorough=True)
     except FleetTooLargeError as error:
         raise CommandError(str(error)) from None
-    excluded = [report.excluded(host.instance, host.hands_off) for host in seen.hands_off]
+    excluded = [status.excluded(host.instance, host.hands_off) for host in seen.hands_off]
     return {
         "name": deployment.name,
         "now": seen.now,
@@ -45,10 +45,10 @@ def status(deployment: Deployment, _: Json) -> Json:
         "scale_in_threshold": settings.scale_in_threshold,
         **report.verdict(seen.fleet, decision),
         "problems": problems + stored.state.problems + history.health_topic_problems(deployment),
-        "slots": report.slots(decision.score),
-        "instances": report.instances(seen.fleet, seen.now) + excluded,
+        "slots": status.slots(decision.score),
+        "instances": status.instances(seen.fleet, seen.now) + excluded,
         "target_groups": [group.arn for group in seen.groups.own] if seen.groups else [],
-        "snapshot": report.snapshot(settings, seen.fleet, signals.all, seen.now),
+        "snapshot": status.snapshot(settings, seen.fleet, signals.all, seen.now),
     }
 
 

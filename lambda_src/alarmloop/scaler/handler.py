@@ -4,22 +4,25 @@ import json
 from datetime import datetime
 
 from alarmloop.runtime import Context, Json, serve_command
-from alarmloop.scaler import install
-from alarmloop.scaler.commands import commands
 from alarmloop.scaler.services import deployment
 from alarmloop.scaler.tick import tick
 
 
 def handler(event: Json, context: Context) -> Json:
     deployed = deployment.load()
+    # Nearly every cold start is a tick, which is spared compiling the rest.
     match event:
         case {"command": _}:
+            from alarmloop.scaler.commands import commands
+
             return serve_command(commands(deployed), event)
-        case {"tf": {"action": "delete"}}:
-            install.destroying(deployed, context)
-            return {}
-        case {"tf": _}:
-            install.applied(deployed)
+        case {"tf": lifecycle}:
+            from alarmloop.scaler import install
+
+            if lifecycle["action"] == "delete":
+                install.destroying(deployed, context)
+            else:
+                install.created(deployed)
             return {}
         case {"Records": [{"Sns": {"Message": message, "Timestamp": sent}}, *_]}:
             if _is_all_clear(message):

@@ -26,7 +26,7 @@ class CleanUpError(Exception):
     """Fails the destroy while the function still exists, so that it can be run again."""
 
 
-def applied(deployment: Deployment) -> None:
+def created(deployment: Deployment) -> None:
     Store(deployment.table).release(_OWNER)  # In case an earlier destroy was given up halfway.
     # Or the alarm for stopped ticks would fire before the first one.
     emit_metrics({"Scaler": deployment.name}, {"Problems": 0})

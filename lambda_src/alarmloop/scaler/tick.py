@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from alarmloop import clock
 from alarmloop.runtime import Context, Json, emit_metrics
-from alarmloop.scaler.act import Actor
 from alarmloop.scaler.core import report
 from alarmloop.scaler.core.decide import Decision, decide
 from alarmloop.scaler.core.fleet import Kind, Phase
@@ -100,14 +99,17 @@ def _run(deployment: Deployment, store: Store, owner: str, stored: Stored) -> Js
     told = seen.fleet.news + history.without_repeats(state, decision.actions)
     history.note(deployment, state, told, clock.now())
 
-    actor = Actor(deployment, state, seen, save=partial(store.save, owner, state))
+    state.problems = []
     if decision.actions and not deployment.settings.observe_only:
+        from alarmloop.scaler.act import Actor  # Most ticks have nothing to do, and start sooner.
+
+        actor = Actor(deployment, state, seen, save=partial(store.save, owner, state))
         actor.carry_out(decision.actions)
+        state.problems += actor.problems
 
     serving = [key for key, one in state.roster.records.items() if one.phase is Phase.SERVING]
     wanted = signals.wanted_alarms(serving)
-    state.problems = [
-        *actor.problems,
+    state.problems += [
         *history.tell(deployment, state, store),
         *alarms.reconcile(deployment.alarm_prefix, wanted, state.alarms, seen.now + _TIDY_UNTIL),
     ]

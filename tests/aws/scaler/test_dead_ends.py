@@ -109,6 +109,20 @@ def test_a_step_in_keeps_those_that_the_load_balancer_can_reach(world):
 
 
 @pytest.mark.parametrize(
+    ("reason", "shrinks"), [("Elb.InternalError", False), ("Target.HealthCheckDisabled", True)]
+)
+def test_health_that_the_load_balancer_cannot_tell_is_not_taken_for_good(world, reason, shrinks):
+    world.add_fleet(4)
+    group = world.add_group()
+    world.cpu = 60
+    world.run(2)
+    group.health = lambda *_: {"State": "unavailable", "Reason": reason}
+    world.cpu = 5
+
+    assert bool(acted(world.run(10), "drain")) == shrinks
+
+
+@pytest.mark.parametrize(
     ("baseline", "alarm", "value"),
     [
         (20, {}, lambda serving: 10 / max(0.02, 1 - 10 / serving)),

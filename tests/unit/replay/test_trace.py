@@ -169,5 +169,10 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
     path = tmp_path / "huge.csv"
     with path.open("wb") as file:
         file.truncate(read.MAX_BYTES + 1)
-    with pytest.raises(UserError, match="50 MB at most"):
+    with pytest.raises(UserError, match="limit of 50 MB"):
         read.read_trace(path)
+
+
+def test_a_workbook_is_refused_with_the_way_out(tmp_path):
+    with pytest.raises(UserError, match="save its sheet as CSV"):
+        read.read_trace(tmp_path / "load.XLSX")

@@ -65,8 +65,9 @@ def test_every_reference_case_holds(run, shared):
         json.dumps(FLEET, indent="\t").encode("utf-8-sig"),
         yaml.safe_dump(FLEET).replace("\n", "\r\n").encode("utf-16"),
         TYPED,
+        f"# Größe\n{yaml.safe_dump(FLEET)}".encode("cp1252"),
     ],
-    ids=["json", "status", "tabs-and-bom", "utf-16-yaml", "typed"],
+    ids=["json", "status", "tabs-and-bom", "utf-16-yaml", "typed", "windows-1252"],
 )
 def test_a_file_scores_the_same_however_it_was_saved(run, content):
     found = json.loads(run(content, "--json").stdout)
@@ -93,7 +94,8 @@ def test_what_a_changed_slot_leaves_behind_is_pointed_out(run):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "must be a mapping"),
+        ("", "the file is empty"),
+        ("- 1", "must be a mapping"),
         ("slots: [", "neither JSON nor YAML"),
         ("[" * 100_000, "nests too deeply"),
         (" " * (9 << 20), "limit of 8 MB"),

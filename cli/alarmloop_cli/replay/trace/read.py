@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from alarmloop.durations import DAY, MINUTE, format_duration
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.replay.trace.cloudwatch import cloudwatch_rows
@@ -17,10 +15,11 @@ from alarmloop_cli.replay.trace.numbers import Decimal, is_missing, read_values
 from alarmloop_cli.replay.trace.rows import Row, quoted
 from alarmloop_cli.replay.trace.table import table_rows
 from alarmloop_cli.replay.trace.times import read_times
+from alarmloop_cli.text_file import MB, read_text
 
-MAX_BYTES = 50_000_000
+MAX_BYTES = 50 * MB
 MAX_DAYS = 500  # CloudWatch keeps 455.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_WORKBOOKS = (".numbers", ".ods", ".xls", ".xlsx")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,9 @@ class Trace:
 
 def read_trace(path: Path, column: str | None = None, decimal: Decimal | None = None) -> Trace:
     try:
-        text = _read_text(path)
+        if path.suffix.lower() in _WORKBOOKS:
+            raise UserError("a workbook cannot be read: save its sheet as CSV")
+        text = read_text(path, MAX_BYTES)
         implied: Decimal | None
         if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
             rows, implied = cloudwatch_rows(text, column), Decimal.POINT
@@ -48,22 +49,6 @@ def read_trace(path: Path, column: str | None = None, decimal: Decimal | None = 
     if empty:
         trace.notes.append(f"Rows without a load are gaps: {len(empty)}, from row {empty[0]} on.")
     return trace
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UserError(error.strerror) from None
-    if len(data) > MAX_BYTES:
-        raise UserError(f"a trace may have {MAX_BYTES // 10**6} MB at most")
-    if not data.strip():
-        raise UserError("the file is empty")
-    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
-    if text is None or data.startswith(b"PK\x03\x04"):
-        raise UserError("this is not a text file: save it as CSV in UTF-8")
-    return str(text)
 
 
 def _by_minute(rows: list[Row], times: list[float], values: list[float]) -> Trace:

@@ -1,23 +1,29 @@
 """What the user set in Terraform, and what an operator has set since. Durations are seconds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from alarmloop.durations import format_duration
 from alarmloop.scaler.core.slots import DEFAULT_SLOT, Slot, parse_slots
-from alarmloop.windows import WeeklyWindow
+
+if TYPE_CHECKING:
+    from alarmloop.windows import WeeklyWindow
 
 TICK = 60
 
 
 class Schedule(NamedTuple):
-    window: WeeklyWindow
+    window: "WeeklyWindow"
     min_instances: int
 
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        from alarmloop.windows import WeeklyWindow  # A fleet without a schedule starts sooner.
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+        return cls(WeeklyWindow.from_config(config["window"]), config["min_instances"])
+
+
+class Settings(NamedTuple):
     """The defaults are those of modules/scaler/variables.tf, under the same names."""
 
     slots: tuple[Slot, ...] = parse_slots({"00": DEFAULT_SLOT})
@@ -38,10 +44,7 @@ class Settings:
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         """Reads `local.settings` of modules/scaler."""
-        schedules = tuple(
-            Schedule(WeeklyWindow.from_config(one["window"]), one["min_instances"])
-            for one in config["schedules"]
-        )
+        schedules = tuple(map(Schedule.from_config, config["schedules"]))
         return cls(**{**config, "slots": parse_slots(config["slots"]), "schedules": schedules})
 
     def minimum_at(self, now: float) -> int:

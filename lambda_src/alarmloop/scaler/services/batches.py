@@ -1,20 +1,13 @@
-"""Calls on many instances at once, where one bad instance fails the whole call."""
+"""What all calls on many things at once have in common."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import TypeVar
 
 from botocore.exceptions import ClientError
 
-from alarmloop import clock
-from alarmloop.aws import AWS_ERRORS, describe_error, error_code
+from alarmloop.aws import error_code
 
 Item = TypeVar("Item")
-
-# EC2 allows a burst of five starts, then two a second.
-_BURST = 4
-_PAUSE = 0.5
-_MOST_CALLS = 40
 
 # No instance is to blame for these, so smaller batches would only make matters worse.
 _OVERLOADED = {"RequestLimitExceeded", "ServiceUnavailable", "Throttling", "Unavailable"}
@@ -26,42 +19,3 @@ def chunks(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 
 def overloaded(error: Exception) -> bool:
     return not isinstance(error, ClientError) or error_code(error) in _OVERLOADED
-
-
-@dataclass
-class Batcher:
-    """Makes one kind of call for one tick. What it does not get to is left for the next."""
-
-    call: Callable[[Sequence[str]], object]
-    calls: int = 0
-    gave_up: str = ""
-
-    def run(self, batches: Iterable[Sequence[str]]) -> dict[str, Exception]:
-        """Halves each batch that fails, until it has the instances that are to blame."""
-        culprits: dict[str, Exception] = {}
-        # Every batch has its first try before any is split.
-        failed = [(batch, error) for batch in batches if (error := self._try(batch))]
-        while failed:
-            batch, error = failed.pop()
-            if len(batch) == 1:
-                culprits[batch[0]] = error
-                continue
-            halves = chunks(batch, (len(batch) + 1) // 2)
-            failed += [(half, error) for half in halves if (error := self._try(half))]
-        return culprits
-
-    def _try(self, batch: Sequence[str]) -> Exception | None:
-        if self.calls >= _MOST_CALLS:
-            self.gave_up = self.gave_up or f"the rest must wait, after {self.calls} calls"
-        if self.gave_up:
-            return None
-        if self.calls >= _BURST:
-            clock.sleep(_PAUSE)
-        self.calls += 1
-        try:
-            self.call(batch)
-        except AWS_ERRORS as error:
-            if not overloaded(error):
-                return error
-            self.gave_up = describe_error(error)
-        return None

@@ -13,19 +13,19 @@ from alarmloop.scaler.services.ec2 import Host
 
 if TYPE_CHECKING:
     from mypy_boto3_elbv2 import ElasticLoadBalancingv2Client
-    from mypy_boto3_elbv2.type_defs import TargetDescriptionTypeDef
+    from mypy_boto3_elbv2.type_defs import TargetDescriptionTypeDef, TargetHealthTypeDef
 
 # By group and instance: the ports it was registered on, where they are not the group's own.
 Ports = dict[str, dict[str, list[int]]]
 
-# `unused` is a group with no load balancer; `unavailable`, one with no health check.
+# The others are ready: `unused` has no load balancer, and `unavailable` no health check.
 _MEMBERSHIPS: Mapping[str, Membership] = {
     "unhealthy": "unhealthy",
     "initial": "initial",
     "draining": "draining",
     "unhealthy.draining": "draining",
 }
-_WORST_FIRST: Sequence[Membership] = ("unhealthy", "initial", "ready", "draining")
+_WORST_FIRST: Sequence[Membership] = ("unhealthy", "unknown", "initial", "ready", "draining")
 
 
 class Group(NamedTuple):
@@ -120,10 +120,9 @@ class TargetGroups:
             owner = self._owners.get(target_id, target_id)
             if owner in self._hosts:
                 health = one["TargetHealth"]
-                membership = _MEMBERSHIPS.get(health["State"], "ready")
                 # In a group that is in use, this says that the target's zone is not enabled.
                 unrouted = in_use and health.get("Reason") == "Target.NotInUse"
-                targets[owner].append(Target(target_id, port, membership, unrouted))
+                targets[owner].append(Target(target_id, port, _membership_of(health), unrouted))
         return targets
 
     def _membership(self, group: Group, instance_id: str) -> Membership:
@@ -150,3 +149,9 @@ class TargetGroups:
         addresses = self._hosts[instance_id].addresses
         fitting = (one for one in addresses if (":" in one) == (group.addressing == "ipv6"))
         return next(fitting, instance_id)  # With none, the refusal names the instance.
+
+
+def _membership_of(health: "TargetHealthTypeDef") -> Membership:
+    if health["State"] == "unavailable" and health.get("Reason") == "Elb.InternalError":
+        return "unknown"
+    return _MEMBERSHIPS.get(health["State"], "ready")
