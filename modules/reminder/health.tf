@@ -15,7 +15,7 @@ locals {
       missing_data = "breaching"
     }
     failing = {
-      description  = "A notification keeps failing, or alarms cannot be read. `alarmloop reminder status --name ${var.name}` says which."
+      description  = "A notification keeps failing, alarms cannot be read, or the queue is not being served. `alarmloop reminder status --name ${var.name}` says which."
       namespace    = "alarmloop"
       metric       = "Failures"
       dimensions   = { Reminder = var.name }

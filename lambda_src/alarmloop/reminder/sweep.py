@@ -39,6 +39,7 @@ class LastSweep(NamedTuple):
     errors: tuple[str, ...] = ()
     resume_at: int = 0  # The place to begin with, if time ran out before all were listed.
     failing_since: float | None = None
+    first_pickup: str | None = None  # If the next sweep finds it still waiting, no worker runs.
 
 
 @dataclass
@@ -78,24 +79,34 @@ def run(settings: Settings, context: Context) -> None:
     audit = _audit(settings, ledger, survey)
 
     missed, backlog = _unknown_to_ledger(settings, survey, audit, last)
-    wanted = [(Request(arn), 0.0) for arn in audit.to_wake]
-    wanted += [*missed, *_paced(backlog, settings.pickups_per_minute)]
+    pickups = [*missed, *_paced(backlog, settings.pickups_per_minute)]
+    wanted = [(Request(arn), 0.0) for arn in audit.to_wake] + pickups
     if audit.held_by_cap:
         wanted.append((Request(digest=True), 0.0))
     queue.post(settings, wanted)
 
+    if last.at and started_at - last.at >= _GRACE and last.first_pickup in backlog:
+        survey.fail(f"{last.first_pickup} was not picked up: the queue is not being served.")
     failing_since = (last.failing_since or started_at) if survey.errors else None
-    errors = tuple(survey.errors[:_ERRORS_KEPT])
+    note = LastSweep(
+        started_at,
+        len(backlog),
+        tuple(survey.errors[:_ERRORS_KEPT]),
+        survey.resume_at,
+        failing_since,
+        first_pickup=next((request.alarm for request, _ in pickups), None),
+    )
     with suppress(ConflictError):
-        note = LastSweep(started_at, len(backlog), errors, survey.resume_at, failing_since)
         ledger.save_note("sweep", note, revision)
     log.info("Swept: %d firing, %d woken, %d to pick up", audit.firing, len(wanted), len(backlog))
+    _report(settings, survey, audit, failing_for=started_at - (failing_since or started_at))
 
+
+def _report(settings: Settings, survey: Survey, audit: Audit, failing_for: float) -> None:
     # Firing doubles as the heartbeat, so a sweep that could not see at home must not publish it.
     if settings.home not in survey.unlisted:
         health.emit(settings, "Firing", audit.firing)
-    lasting = failing_since is not None and started_at - failing_since >= _GRACE
-    if failures := audit.failing + (len(survey.errors) if lasting else 0):
+    if failures := audit.failing + (len(survey.errors) if failing_for >= _GRACE else 0):
         health.emit(settings, "Failures", failures)
 
 

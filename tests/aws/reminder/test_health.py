@@ -39,3 +39,18 @@ def test_unreadable_tags_are_a_failure_where_they_choose_the_alarms(sqs_world, b
     world.until(moment("12:00") + 2 * SWEEP)
     assert bool(world.metric_times("Failures")) == by_tag
     assert any("tags" in warning for warning in world.command("status")["warnings"])
+
+
+@pytest.mark.parametrize("broken", [True, False])
+def test_a_queue_that_nothing_serves_is_a_failure_though_the_sweep_runs(sqs_world, broken):
+    world = sqs_world
+    for number in range(50):  # A backlog that takes several sweeps is no failure.
+        world.fire("11:53", f"old-{number}")
+    world.until("11:54")
+    world.apply()
+    if broken:
+        world.mapping.invoke = lambda event: None
+    world.fire()
+    warnings = world.ask("12:05", "status")["warnings"]
+    assert any("queue" in warning for warning in warnings) == broken
+    assert bool(world.metric_times("Failures")) == broken
