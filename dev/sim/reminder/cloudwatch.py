@@ -46,6 +46,7 @@ class FakeCloudWatch:
     def __init__(self, cloud: Cloud, deliver: Callable[[str], object]) -> None:
         self.alarms: dict[Where, dict[str, Alarm]] = defaultdict(dict)
         self.mute_rules: dict[str, list[str]] = {}
+        self.mute_rule_type = "alarm-mute-rule"  # In an ARN.
         self.trusting_accounts: set[str] = set()
         self.skew = 0.3  # How far a record's timestamp is from that of its event.
         self._cloud = cloud
@@ -139,7 +140,7 @@ class FakeCloudWatch:
         }
 
     def list_alarm_mute_rules(self, Statuses: Sequence[str], NextToken: str | None = None) -> Json:
-        prefix = f"arn:aws:cloudwatch:{REGION}:{ACCOUNT}:alarm-mute-rule:"
+        prefix = f"arn:aws:cloudwatch:{REGION}:{ACCOUNT}:{self.mute_rule_type}:"
         rules = [{"AlarmMuteRuleArn": prefix + name} for name in self.mute_rules]
         found, more = page(rules, NextToken, 50)
         return {"AlarmMuteRuleSummaries": found, **more}

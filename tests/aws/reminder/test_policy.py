@@ -168,6 +168,16 @@ def test_a_slow_batch_hands_back_what_it_has_no_time_for(world):
     assert max(world.durations) < 120
 
 
+@pytest.mark.parametrize("spelling", ["alarm-mute-rule", "alarm-mute"])
+def test_a_mute_rule_is_found_under_either_arn_that_aws_documents(sqs_world, spelling):
+    sqs_world.cloudwatch.mute_rule_type = spelling
+    sqs_world.cloudwatch.mute_rules = {"patching: db": ["cpu"]}
+    sqs_world.apply()
+    sqs_world.fire()
+    assert 'rule "patching: db"' in sqs_world.ask("12:01", "why")["status"]
+    assert not sqs_world.sends()
+
+
 def test_unreadable_mute_rules_silence_nothing(world):
     world.apply()
     world.fail("ListAlarmMuteRules", "11:00", "15:00", "InvalidAction")

@@ -168,7 +168,7 @@ class Reader:
         pages = cloudwatch.get_paginator("list_alarm_mute_rules").paginate(Statuses=["ACTIVE"])
         for page in pages:
             for summary in page.get("AlarmMuteRuleSummaries", ()):
-                name = summary["AlarmMuteRuleArn"].split(":", 5)[5][len("alarm-mute-rule:") :]
+                name = name_of(summary["AlarmMuteRuleArn"])
                 rule = cloudwatch.get_alarm_mute_rule(AlarmMuteRuleName=name)
                 muted |= dict.fromkeys(rule.get("MuteTargets", {}).get("AlarmNames", ()), name)
         return muted
