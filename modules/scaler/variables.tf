@@ -102,7 +102,7 @@ variable "warmup" {
 }
 
 variable "unhealthy_grace" {
-  description = "How long an unhealthy instance may take to recover before it is drained and stopped. Its replacement starts at once."
+  description = "How long an unhealthy instance may take to recover before it is drained and stopped. A replacement that the load needs starts at once."
   type        = string
   default     = "10m"
   nullable    = false

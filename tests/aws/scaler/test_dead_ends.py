@@ -66,6 +66,29 @@ def test_spares_that_never_arrive_are_not_replaced_once_the_load_has_gone(world,
     assert len(world.running) == 2
 
 
+def test_health_checks_that_fail_at_random_do_not_start_the_whole_fleet(world):
+    fleet = world.add_fleet(4, 36)
+    world.add_group()
+    world.load, dice, most = 2.4, random.Random(1), 0
+    for _ in range(180):
+        for machine in fleet:
+            machine.failing_health_checks = dice.random() < 0.2
+        world.run(1)
+        most = max(most, len(world.running))
+
+    assert most <= 16
+
+
+def test_a_fleet_that_only_its_instances_can_show_comes_back_from_a_pin_at_zero(world):
+    world.deploy(min_instances=0)
+    world.add_fleet(3)
+    world.load = 1
+    world.command("pin", size=0, duration="5m")
+    sizes = [answer["serving"] for answer in world.run(30)]
+
+    assert (min(sizes), sizes[-1]) == (0, 2)
+
+
 def test_an_instance_that_cannot_be_registered_does_not_pass_for_capacity(world):
     world.add_fleet(2, 2)
     group = world.add_group()

@@ -105,20 +105,33 @@ def _by_load(
         size = max(size, capacity)
     elif situation.obstacle:
         size, reason = max(size, capacity), f"{reason}; no step in: {situation.obstacle}"
-    # Without the condition, spares that are all broken would replace each other for ever.
-    owed = fleet.lost + (fleet.no_shows if advice.direction != "in" else 0)
+    owed = _replacements(settings, fleet, advice)
     if owed and size < capacity + owed:
         size, reason = capacity + owed, f"to replace {owed} that dropped out"
     if size < minimum:
         floor = "min_instances" if minimum == settings.min_instances else "the scheduled minimum"
         size, reason = minimum, f"{reason}; {floor} is {minimum}"
-    elif size == 0 and capacity and not _visible_from_outside(situation.score):
+    elif size == 0 and _needs_a_lookout(fleet, situation.score):
         size, reason = 1, f"{reason}; the last instance stays, as only its metrics show the load"
     return size, reason
 
 
-def _visible_from_outside(scored: Score) -> bool:
-    return any(part.signal.slot.external and part.signal.rule for part in scored.slots)
+def _replacements(settings: Settings, fleet: Fleet, advice: Advice) -> int:
+    """None where the rest have room to spare, or a shared fault would start the whole fleet."""
+    dropped_out = fleet.lost + fleet.no_shows
+    if advice.direction != "in" or fleet.all_unhealthy:
+        return dropped_out
+    serving = len(fleet.serving)
+    load = advice.score * (serving + fleet.lost)
+    return 0 if load < settings.scale_in_threshold * (serving + fleet.arriving) else dropped_out
+
+
+def _needs_a_lookout(fleet: Fleet, scored: Score) -> bool:
+    """The fleet has been in use, and no alarm from outside it could call it back."""
+    signals = (part.signal for part in scored.slots)
+    if any(one.slot.external and (one.rule or one.fault) for one in signals):
+        return False
+    return fleet.arriving > 0 or any(serving for _, serving in fleet.sizes.changes)
 
 
 def _resize(

@@ -112,7 +112,7 @@ class Fleet:
     sizes: Sizes
     faults: Sequence[str] = ()  # Reads that failed. Nothing is drained or stopped past one.
     all_unhealthy: bool = False
-    lost: int = 0  # How many have just dropped out of service, and are owed a replacement.
+    lost: int = 0  # How many have just dropped out of service.
     no_shows: int = 0  # How many were started, and have just turned out not to be coming.
     news: list[Action] = field(default_factory=list)
 

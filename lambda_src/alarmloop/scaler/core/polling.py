@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 from alarmloop.durations import MINUTE
 from alarmloop.scaler.core.fleet import Fleet, Sizes
@@ -40,6 +41,13 @@ class SlotCache:
     def coarse(self) -> bool:
         """Its datapoints have been seen to come five minutes apart."""
         return any(one.period >= BASIC_MONITORING_PERIOD for one in self.readings.values())
+
+
+class _Usable(NamedTuple):
+    readings: dict[str, Reading]
+    on_time: int  # How many of them were not overdue when they were last polled.
+    outdated: bool  # One of those is from before the last change of size.
+    period: float  # The longest.
 
 
 def due(
@@ -97,35 +105,38 @@ def instance_signal(
     fault: str = "",
 ) -> Signal:
     """What counts of a per-instance slot: nothing from before an instance began to serve."""
-    records, cached, polled_at = fleet.records, cache.readings, cache.polled_at
+    usable = _usable(settings, rule, cache, fleet, now)
+    readings, serving = usable.readings, len(fleet.serving)
+    believed = triggered and _believed(triggered, cache, readings, fleet, fault, now)
+    behind = _BEHIND if usable.outdated else ""
+    if readings and not rule.missing_is_zero:
+        waited = now - cache.advanced_at
+        if not usable.on_time or waited > usable.period + LATE_AFTER:
+            fault = fault or _LATE
+        elif 2 * usable.on_time < serving:
+            behind = f"only {usable.on_time} of {serving} instances have fresh data"
+        elif waited >= usable.period * _NEARLY:
+            behind = _AWAITED
+    return Signal(slot, rule, serving, readings, believed, fault=fault, behind=behind)
+
+
+def _usable(settings: Settings, rule: Rule, cache: SlotCache, fleet: Fleet, now: float) -> _Usable:
     expired = now - LONGEST_LAG - settings.time_for_full_metric_refresh
     changed_at = fleet.sizes.changed_at
     readings: dict[str, Reading] = {}
-    on_time = outdated = 0
-    period = 0.0
-    for key, reading in cached.items():
-        _, at, spacing, _, seen_at = reading
-        if at + 2 * spacing < expired or at < records[key].since:
+    on_time, outdated, period = 0, False, 0.0
+    for key, reading in cache.readings.items():
+        if reading.at + 2 * reading.period < expired or reading.at < fleet.records[key].since:
             continue
-        if polled_at[key] - seen_at <= spacing + LATE_AFTER:
+        if cache.polled_at[key] - reading.seen_at <= reading.period + LATE_AFTER:
             on_time += 1
-            outdated += at < changed_at
+            outdated = outdated or reading.at < changed_at
         elif rule.missing_is_zero:
             continue
         readings[key] = reading
-        if spacing > period:
-            period = spacing
-    serving = fleet.serving
-    counted = triggered and _believed(triggered, cache, readings, fleet, fault, now)
-    behind = _BEHIND if outdated else ""
-    if readings and not rule.missing_is_zero:
-        if not on_time or now - cache.advanced_at > period + LATE_AFTER:
-            fault = fault or _LATE
-        elif 2 * on_time < len(serving):
-            behind = f"only {on_time} of {len(serving)} instances have fresh data"
-        elif now - cache.advanced_at >= period * _NEARLY:
-            behind = _AWAITED
-    return Signal(slot, rule, len(serving), readings, counted, False, fault, behind)
+        if reading.period > period:
+            period = reading.period
+    return _Usable(readings, on_time, outdated, period)
 
 
 def _believed(
@@ -142,9 +153,10 @@ def _believed(
     """
     alarmed = {one.id for one in fleet.serving if one.id in triggered}
     new = {key for key in alarmed if now - fleet.records[key].since < LONGEST_LAG}
+    doubted = new.difference(counted)
     if fault or not cache.readings:
-        new &= cache.readings.keys()
-    return alarmed - new.difference(counted)
+        doubted &= cache.readings.keys()
+    return alarmed - doubted
 
 
 def external_signal(
@@ -162,7 +174,9 @@ def external_signal(
             elif now - reading.seen_at >= reading.period * _NEARLY and not rule.missing_is_zero:
                 behind = _AWAITED
     triggered = (name,) if state == "ALARM" else ()
-    return Signal(slot, rule, 1, readings, triggered, state == "OK", fault, behind)
+    return Signal(
+        slot, rule, 1, readings, triggered, evaluated=state == "OK", fault=fault, behind=behind
+    )
 
 
 def _spacing(datapoints: Datapoints, period: float) -> float:
