@@ -1,0 +1,32 @@
+"""The project as a user gets it: only what git tracks, somewhere else."""
+
+import shutil
+import subprocess
+
+from dev.tools import ROOT
+
+
+def commit(repository):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", "add", "--all"], cwd=repository, check=True)
+    command = [
+        "git",
+        *identity,
+        "-c",
+        "commit.gpgsign=false",
+        "commit",
+        "--quiet",
+        "-m",
+        "Snapshot",
+    ]
+    subprocess.run(command, cwd=repository, check=True)
+
+
+def snapshot_repository(folder):
+    """A new repository holding the working tree, so that uncommitted work is tested too."""
+    # These are the big ones; .gitignore keeps the rest out of the commit.
+    leave_out = shutil.ignore_patterns(".git", ".venv", ".tools", ".terraform", ".*_cache")
+    shutil.copytree(ROOT, folder, ignore=leave_out)
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    commit(folder)
+    return folder
