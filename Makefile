@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/installed
+BENCH ?= scaling scaler_cost scaler_tick reminder_load reminder_faults reminder_cost cold_start
 
 .PHONY: help demo test test-unit test-aws test-plan test-e2e test-all lint format bench clean
 
@@ -41,6 +42,9 @@ format: $(VENV) ## Format the code, and write the modules' input and output tabl
 	$(BIN)/ruff format
 	$(BIN)/python -m dev.lint_terraform --fix
 	$(BIN)/python -m dev.reference
+
+bench: $(VENV) ## The figures in docs/benchmarks.md; BENCH=scaling runs one
+	@for name in $(BENCH); do $(BIN)/python -m dev.bench.$$name || exit; done
 
 clean: ## Remove what the set-up installed
 	rm -rf .venv .tools
