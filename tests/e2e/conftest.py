@@ -18,7 +18,6 @@ from unittest.mock import patch
 
 import boto3
 import pytest
-from pytest_terraform import terraform
 
 from dev import tools
 from dev.local_aws import local_aws
@@ -26,8 +25,6 @@ from dev.offline import offline_environment
 from dev.pilot import Inbox
 from tests.support.e2e import SANDBOX, Alarms
 from tests.support.install import snapshot_repository
-
-terraform("stack", scope="session", replay=False, name="applied", teardown=terraform.TEARDOWN_OFF)
 
 
 def pytest_addoption(parser):
@@ -40,6 +37,10 @@ def pytest_configure(config):
     config.option.dest_tf_mod_dir = scratch.name
     config.option.dest_tf_binary = str(tools.terraform().path)
     config.option.dest_tf_plugin = None
+
+
+def pytest_sessionstart(session):
+    session.config.pluginmanager.import_plugin("tests.e2e.applied")
 
 
 @pytest.fixture(scope="session")
