@@ -126,6 +126,13 @@ class Fleet:
         return len(self.phases[Phase.BOOTING]) + len(self.phases[Phase.WARMING])
 
     @property
+    def danger(self) -> str:
+        """Why nothing may be drained or stopped, whoever asks."""
+        if self.all_unhealthy:
+            return "all instances look unhealthy at once"
+        return self.faults[0] if self.faults else ""
+
+    @property
     def running(self) -> int:
         """What max_instances bounds: all that is on, whether it serves or not."""
         off = len(self.phases[Phase.STOPPED])
