@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/installed
 BENCH ?= scaling scaler_cost scaler_tick reminder_load reminder_faults reminder_cost cold_start
 
-.PHONY: help demo test test-unit test-aws test-plan test-e2e test-all lint format bench clean
+.PHONY: help demo test test-unit test-aws test-plan test-e2e test-all lint format bench clean tools
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-10s %s\n", $$1, $$2 }' Makefile
@@ -11,22 +11,24 @@ help: ## List these targets
 demo: $(VENV) ## Apply both modules to a local AWS and watch them work
 	@$(BIN)/python -m dev.demo
 
-test: lint test-unit test-aws test-plan test-e2e ## Everything that CI runs
+# The end-to-end tests take longest and mostly wait, so the rest run beside them.
+test: tools ## Everything that CI runs
+	@$(MAKE) --no-print-directory --keep-going --jobs=2 test-e2e lint test-unit test-aws test-plan
 
 test-unit: $(VENV) ## The pure decisions and the command's offline parts
-	$(BIN)/pytest -q -n 2 tests/unit
+	$(BIN)/pytest -q tests/unit
 
 test-aws: $(VENV) ## The deployed handlers, on a simulated AWS and on moto
-	$(BIN)/pytest -q -n 2 tests/aws
+	$(BIN)/pytest -q tests/aws
 
 test-plan: $(VENV) ## What a plan accepts and refuses; the examples and the docs validate
-	$(BIN)/pytest -q -n 2 --dist loadfile tests/plan
+	$(BIN)/pytest -q tests/plan
 
 test-e2e: $(VENV) ## Apply, behaviour, an empty second plan and destroy, on MiniStack
-	$(BIN)/pytest -v -p terraform tests/e2e $(E2E)
+	$(BIN)/pytest -q -p terraform tests/e2e $(E2E)
 
 test-all: test ## Also upgrades, Terraform as well as OpenTofu, and the oldest versions allowed
-	ALARMLOOP_TERRAFORM=current/terraform $(MAKE) test-plan test-e2e E2E=--upgrade
+	ALARMLOOP_TERRAFORM=current/terraform $(MAKE) test-plan test-e2e E2E=--thorough
 	ALARMLOOP_TERRAFORM=oldest/tofu $(MAKE) test-plan test-e2e
 	ALARMLOOP_TERRAFORM=oldest/terraform $(MAKE) test-plan test-e2e
 
@@ -48,6 +50,9 @@ bench: $(VENV) ## The figures in docs/benchmarks.md; BENCH=scaling runs one
 
 clean: ## Remove what the set-up installed
 	rm -rf .venv .tools
+
+tools: $(VENV)
+	@$(BIN)/python -c 'from dev import tools; tools.terraform(); tools.tflint()'
 
 $(VENV): pyproject.toml dev/requirements/dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=/path/to/python")'

@@ -28,7 +28,7 @@ from tests.support.install import snapshot_repository
 
 
 def pytest_addoption(parser):
-    parser.addoption("--upgrade", action="store_true", help="also apply new code and engines")
+    parser.addoption("--thorough", action="store_true", help="also examples, and an upgrade")
 
 
 def pytest_configure(config):
@@ -41,6 +41,12 @@ def pytest_configure(config):
 
 def pytest_sessionstart(session):
     session.config.pluginmanager.import_plugin("tests.e2e.applied")
+
+
+@pytest.fixture
+def thorough(pytestconfig):
+    if not pytestconfig.getoption("--thorough"):
+        pytest.skip("slow, so it is left to make test-all")
 
 
 @pytest.fixture(scope="session")
@@ -84,7 +90,7 @@ def bucket(name):
 
 
 @pytest.fixture(scope="session")
-def root(scratch, repository, name, bucket):
+def root(scratch, repository, name, bucket, pytestconfig):
     root = Path(shutil.copytree(Path(__file__).with_name("stack"), scratch / "stack"))
     archive = scratch / "alarmloop.tar.gz"
     subprocess.run(["git", "archive", "--output", archive, "HEAD"], cwd=repository, check=True)
@@ -98,6 +104,7 @@ def root(scratch, repository, name, bucket):
             tools.terraform().env,
             TF_VAR_name=name,
             TF_VAR_bucket=bucket,
+            TF_VAR_with_examples=json.dumps(pytestconfig.getoption("--thorough")),
             TF_VAR_alarm_file_url=f"{address}/stack/cpu.yaml",
             TF_CLI_ARGS_apply="-parallelism=60",
             TF_CLI_ARGS_destroy="-parallelism=60",

@@ -40,14 +40,18 @@ def test_the_event_repeats_until_the_alarm_clears_or_goes_or_the_limit_is_reache
         assert alarms.numbers(weekly, reminder) == [1]
 
 
-def test_alarms_are_chosen_by_prefix_tag_and_name(alarms, name):
+def test_alarms_are_chosen_by_prefix_and_by_tag(alarms, name):
     tagged, other = alarms.fire("tagged", remind=name), alarms.fire("other")
     composite = alarms.composite("watched/composite", other)
-    example = alarms.fire("example")
     alarms.wait_for(tagged, 2)
     alarms.wait_for(composite, 2)
+    assert not any(alarms.heard(other, topic) for topic in REMINDERS)
+
+
+def test_an_example_works_from_an_archive(thorough, alarms):
+    example = alarms.fire("example")
     alarms.wait_for(example, 1, topics=["examples"])
-    assert not any(alarms.heard(other, topic) for topic in (*REMINDERS, "examples"))
+    assert alarms.numbers(example, "examples") == [1]
 
 
 @pytest.mark.parametrize("reminder", REMINDERS)

@@ -7,6 +7,7 @@ import boto3
 import pytest
 from pytest_terraform.tf import TerraformRunner
 
+from dev.pilot import Fleet
 from tests.support.e2e import REMINDERS
 from tests.support.install import commit
 
@@ -23,10 +24,8 @@ def test_a_second_clone_in_another_folder_plans_no_change(runner, root, tmp_path
 
 
 def test_new_code_and_the_other_engine_lose_no_count(
-    request, runner, repository, alarms, monkeypatch
+    thorough, runner, repository, alarms, monkeypatch
 ):
-    if not request.config.getoption("--upgrade"):
-        pytest.skip("a second apply takes minutes: `make test-all` runs it")
     alarm = alarms.fire("watched/upgraded")
     alarms.wait_for(alarm, 2)
     with (repository / "lambda_src" / "alarmloop" / "__init__.py").open("a") as source:
@@ -44,10 +43,13 @@ def test_new_code_and_the_other_engine_lose_no_count(
         assert len({one.attributes["episode"] for one in alarms.heard(alarm, reminder)}) == 1
 
 
-def test_destroy_leaves_nothing_behind(runner, alarms, name):
+def test_destroy_leaves_nothing_behind(runner, stack, alarms, name):
     # So that an execution waits, which would hold up its state machine's deletion.
     alarms.wait_for(alarms.fire("watched/weekly-at-destroy"), 1)
+    fleet = Fleet(stack["fleet"], stack["scaler"]["function_name"], stack["namespace"])
+    fleet.tick()  # So that there are alarms which Terraform does not know of.
     before = remains(name)
+    assert any("/i-" in alarm for alarm in before["describe_alarms"])
     runner.destroy()
     assert all(before.values())
     assert not [found for kind in remains(name).values() for found in kind]

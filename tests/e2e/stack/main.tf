@@ -3,7 +3,12 @@
 variable "name" { type = string }
 variable "bucket" { type = string }
 variable "alarm_file_url" { type = string }
-variable "engines" { default = { first = "sqs", second = "step_functions" } }
+variable "with_examples" { type = bool }
+
+variable "engines" {
+  type    = map(string)
+  default = { first = "sqs", second = "step_functions" }
+}
 
 data "aws_caller_identity" "current" {}
 data "aws_region" "current" {}
@@ -138,6 +143,7 @@ module "scaler" {
 
 module "sqs_example" {
   source = "ARCHIVE//examples/reminder-sqs"
+  count  = var.with_examples ? 1 : 0
 
   sns_topic_arn = aws_sns_topic.this["examples"].arn
   alarm_names   = ["${var.name}/example"]
@@ -145,6 +151,7 @@ module "sqs_example" {
 
 module "load_balancer_example" {
   source = "ARCHIVE//examples/scaler-load-balancer"
+  count  = var.with_examples ? 1 : 0
 
   fleet_tags        = { empty-fleet = var.name }
   load_balancers    = ["app/one/1", "app/two/2"]
