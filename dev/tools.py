@@ -25,7 +25,7 @@ CURRENT = {
 OLDEST = {
     "opentofu": "1.9.1",
     "terraform": "1.9.8",
-    "terraform-provider-aws": "6.29.0",
+    "terraform-provider-aws": "6.30.0",
     "terraform-provider-archive": "2.4.2",
     "terraform-provider-http": "3.4.5",
 }
@@ -105,8 +105,10 @@ def _install_from_conda(home: Path, packages: list[str]) -> None:
     if _needs_qemu() and not (shutil.which(QEMU) and X86_LIBRARIES.exists()):
         _apt_install("qemu-user-static", "libc6-amd64-cross")
     prefix, mirror = home / "conda", home / "mirror"
+    for stale in (prefix, mirror):
+        shutil.rmtree(stale, ignore_errors=True)
     source = ["--platform", "linux-64", "--channel", "conda-forge"]
-    _run("micromamba", "create", "--yes", "--quiet", "--prefix", prefix, *source, *packages)
+    _run("micromamba", "create", "--yes", "--prefix", prefix, *source, *packages)
 
     for name in ("tofu", "terraform", "tflint"):
         if (prefix / "bin" / name).exists():

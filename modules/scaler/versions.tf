@@ -4,7 +4,7 @@ terraform {
   required_providers {
     aws = {
       source  = "hashicorp/aws"
-      version = ">= 6.29" # For download_body in aws_s3_object.
+      version = ">= 6.30"
     }
     http = {
       source  = "hashicorp/http"
