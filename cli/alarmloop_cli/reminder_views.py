@@ -48,7 +48,8 @@ def print_why(answer: Json) -> None:
         facts |= {
             "Episode": f"{episode['episode']}, from {utc(episode['started_at'])}"
             + (f" to {utc(episode['ended_at'])}" if episode["ended_at"] else ""),
-            "Paused": episode["paused"] != answer["status"] and episode["paused"],
+            # The verdict usually says it, but not once the limit is reached.
+            "Paused": (pause := episode["paused"]) and pause not in answer["status"] and pause,
             "Answers": [_answer_line(one) for one in episode["answers"]],
             "Console": episode["console_url"],
         }

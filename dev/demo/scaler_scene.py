@@ -9,7 +9,7 @@ from dev.pilot import Fleet
 MINIMUM = 2  # The module's default.
 PERIOD = 10  # As in examples/demo/cpu.yaml.
 # In percent of one instance.
-CALM, RISING, BUSY, IDLE = 110, 135, 190, 50
+CALM, RISING, BUSY, IDLE = 110, 135, 270, 50
 
 
 def play(fleet: Fleet) -> None:
@@ -21,6 +21,7 @@ def play(fleet: Fleet) -> None:
 
     def tick(load: float) -> None:
         """One period of load, then the tick that the schedule would bring within a minute."""
+        nonlocal running
         time.sleep(PERIOD - time.time() % PERIOD + 0.2)
         cpu = fleet.carry(load)
         answer = fleet.tick()
@@ -28,7 +29,8 @@ def play(fleet: Fleet) -> None:
         bar = "█" * round(min(answer["score"], 1.5) * 14)
         colour = {"out": "red", "hold": "", "in": "blue"}[answer["direction"]]
         figures = f"CPU {cpu:3.0f}% on {len(running)}   score {answer['score']:.2f}"
-        timeline.show("tick", f"{figures} {bar}", colour)
+        forecast = " by the forecast" * (answer["score"] - answer["formula_score"] >= 0.01)
+        timeline.show("tick", f"{figures} {bar}{forecast}", colour)
         now_running = set(fleet.running())
         for verb, changed in (
             ("started", now_running - running),
@@ -36,7 +38,7 @@ def play(fleet: Fleet) -> None:
         ):
             if changed:
                 timeline.show("EC2", f"{verb} {', '.join(sorted(changed))}", "bold")
-        running.symmetric_difference_update(running ^ now_running)
+        running = now_running
 
     def hold(load: float, what: str, reached: Callable[[], bool]) -> None:
         def check() -> bool:
