@@ -24,7 +24,7 @@ CURRENT = {
 # The lower bounds in each versions.tf.
 OLDEST = {
     "opentofu": "1.9.1",
-    "terraform": "1.9.8",
+    "terraform": "1.9.1",
     "terraform-provider-aws": "6.30.0",
     "terraform-provider-archive": "2.4.2",
     "terraform-provider-http": "3.4.5",

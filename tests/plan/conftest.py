@@ -27,8 +27,8 @@ class Planner:
             lines = [json.loads(line) for line in str(error).splitlines() if line.startswith("{")]
         found = dict.fromkeys(cases, "")
         for diagnostic in (line["diagnostic"] for line in lines if line["@level"] == "error"):
-            # Each case has its own copy of the modules, so an error's file names its case.
-            number = re.match(r"case_(\d+)", diagnostic.get("range", {}).get("filename", ""))
+            # Each case has its own copy of the modules, so the file in an error names its case.
+            number = re.search(r"case_(\d+)", json.dumps(diagnostic))
             assert number, diagnostic
             label = list(cases)[int(number[1])]
             found[label] += f"{diagnostic['summary']}: {diagnostic['detail']}\n"
