@@ -2,4 +2,6 @@
 
 from pytest_terraform import terraform
 
-terraform("stack", name="applied", scope="session", replay=False, teardown=terraform.TEARDOWN_OFF)
+terraform(
+    "user-root", name="applied", scope="session", replay=False, teardown=terraform.TEARDOWN_OFF
+)

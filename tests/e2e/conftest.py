@@ -91,7 +91,7 @@ def bucket(name):
 
 @pytest.fixture(scope="session")
 def root(scratch, repository, name, bucket, pytestconfig):
-    root = Path(shutil.copytree(Path(__file__).with_name("stack"), scratch / "stack"))
+    root = Path(shutil.copytree(Path(__file__).with_name("user-root"), scratch / "user-root"))
     archive = scratch / "alarmloop.tar.gz"
     subprocess.run(["git", "archive", "--output", archive, "HEAD"], cwd=repository, check=True)
     serve = partial(http.server.SimpleHTTPRequestHandler, directory=scratch)
@@ -105,7 +105,7 @@ def root(scratch, repository, name, bucket, pytestconfig):
             TF_VAR_name=name,
             TF_VAR_bucket=bucket,
             TF_VAR_with_examples=json.dumps(pytestconfig.getoption("--thorough")),
-            TF_VAR_alarm_file_url=f"{address}/stack/cpu.yaml",
+            TF_VAR_alarm_file_url=f"{address}/user-root/cpu.yaml",
             TF_CLI_ARGS_apply="-parallelism=60",
             TF_CLI_ARGS_destroy="-parallelism=60",
         )

@@ -10,7 +10,7 @@ from dev.pilot import alarmloop
 
 SANDBOX = os.environ.get("ALARMLOOP_SANDBOX_ACCOUNT")
 PATIENCE = 900 if SANDBOX else 120  # Real instances boot, and real metrics arrive late.
-INTERVAL = 10  # As in tests/e2e/stack.
+INTERVAL = 10  # As in tests/e2e/user-root.
 REMINDERS = ("first", "second")  # One on each engine.
 
 
