@@ -40,7 +40,7 @@ def snippets():
 
 def test_modules_examples_and_docs_validate(tmp_path):
     for folder in ("modules", "examples", "lambda_src"):
-        leave_out = shutil.ignore_patterns(".terraform*", "*.tfstate*")
+        leave_out = shutil.ignore_patterns(".terraform*", "*.tfstate*", "__pycache__")
         shutil.copytree(ROOT / folder, tmp_path / "alarmloop" / folder, ignore=leave_out)
     calls = []
     for example in EXAMPLES:

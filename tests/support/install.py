@@ -24,8 +24,10 @@ def commit(repository):
 
 def snapshot_repository(folder):
     """A new repository holding the working tree, so that uncommitted work is tested too."""
-    # These are the big ones; .gitignore keeps the rest out of the commit.
-    leave_out = shutil.ignore_patterns(".git", ".venv", ".tools", ".terraform", ".*_cache")
+    # These are big, or change while other tests run. .gitignore keeps out the rest.
+    leave_out = shutil.ignore_patterns(
+        ".git", ".venv", ".tools", ".terraform", ".hypothesis", ".*_cache", "__pycache__"
+    )
     shutil.copytree(ROOT, folder, ignore=leave_out)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     commit(folder)
