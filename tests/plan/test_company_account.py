@@ -19,26 +19,28 @@ pytestmark = pytest.mark.skipif(
 IDENTITY = b"""<GetCallerIdentityResponse><GetCallerIdentityResult>
 <Arn>arn:aws-us-gov:iam::123456789012:user/planner</Arn><Account>123456789012</Account>
 </GetCallerIdentityResult></GetCallerIdentityResponse>"""
+NO_TABLE = b'{"__type": "ResourceNotFoundException"}'
 BOUNDARY = "arn:aws-us-gov:iam::123456789012:policy/boundary"
 KEY = "arn:aws-us-gov:kms:us-gov-west-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab"
 
 
-class Identity(BaseHTTPRequestHandler):
-    """The one call that a plan makes."""
+class EmptyAccount(BaseHTTPRequestHandler):
+    """A plan asks who is calling, and older providers also look for each table."""
 
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
-        self.send_response(200)
+        about_a_table = "DynamoDB" in self.headers.get("X-Amz-Target", "")
+        self.send_response(400 if about_a_table else 200)
         self.end_headers()
-        self.wfile.write(IDENTITY)
+        self.wfile.write(NO_TABLE if about_a_table else IDENTITY)
 
 
 @pytest.fixture(scope="module")
 def planned(tmp_path_factory):
     root = tmp_path_factory.mktemp("company")
-    shutil.copy(ROOT / "tests/fixtures/reminder/company/main.tf", root)
+    shutil.copy(ROOT / "tests/fixtures/company/main.tf", root)
     (root / "alarmloop").symlink_to(ROOT)
-    with HTTPServer(("127.0.0.1", 0), Identity) as server:
+    with HTTPServer(("127.0.0.1", 0), EmptyAccount) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         endpoint = f"http://127.0.0.1:{server.server_port}"
         try:
@@ -102,6 +104,4 @@ def test_long_names_that_differ_at_the_end_do_not_collide(planned):
 
 def test_nothing_assumes_the_commercial_partition(planned):
     assert "arn:aws:" not in json.dumps(planned)
-    assert not [
-        file for file in ROOT.glob("modules/reminder*/*.tf*") if '"arn:aws:' in file.read_text()
-    ]
+    assert not [file for file in ROOT.glob("modules/**/*.tf*") if '"arn:aws:' in file.read_text()]
