@@ -1,7 +1,8 @@
-"""boto3 clients, made on first use, and the errors they raise."""
+"""boto3 clients, made on first use, the errors they raise, and what both halves ask of them."""
 
 import threading
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import boto3
 from botocore.config import Config
@@ -9,7 +10,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from alarmloop import clock
 
+Item = TypeVar("Item")
+
 AWS_ERRORS = (BotoCoreError, ClientError)
+_OVERLOADED = {"RequestLimitExceeded", "ServiceUnavailable", "Throttling", "Unavailable"}
 
 _ROLE_SESSION_SECONDS = 3600
 _RENEW_ROLE_AFTER = _ROLE_SESSION_SECONDS - 900  # Leaves room for the longest invocation.
@@ -64,3 +68,21 @@ def describe_error(error: Exception) -> str:
     if isinstance(error, ClientError):
         detail = error.response.get("Error", {}).get("Message", "")
     return " ".join(f"{error_code(error)}: {detail}".split())[:400]
+
+
+def overloaded(error: Exception) -> bool:
+    """Nothing in the request is to blame, so smaller batches would only make matters worse."""
+    return not isinstance(error, ClientError) or error_code(error) in _OVERLOADED
+
+
+def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def closed_to_cloudwatch(topic_arn: str) -> bool:
+    """CloudWatch drops a message to a topic under SNS's own key, and tells no one."""
+    try:
+        topic = client("sns", topic_arn.split(":")[3]).get_topic_attributes(TopicArn=topic_arn)
+    except AWS_ERRORS:
+        return False  # Another account's topic need not let us look.
+    return bool(topic["Attributes"].get("KmsMasterKeyId", "").endswith("alias/aws/sns"))

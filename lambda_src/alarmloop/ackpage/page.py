@@ -4,9 +4,9 @@ import base64
 import hashlib
 from html import escape
 
-from alarmloop.ackpage.form import LONGEST_NAME, LONGEST_NOTE, SNOOZES
+from alarmloop.ackpage.form import LONGEST_NAME, SNOOZES
 from alarmloop.durations import format_duration
-from alarmloop.reminder.core.episode import Answer, Verb
+from alarmloop.reminder.core.episode import LONGEST_NOTE, Answer, Verb
 from alarmloop.reminder.core.links import console_link
 from alarmloop.reminder.services.acks import Shown
 

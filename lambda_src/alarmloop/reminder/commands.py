@@ -11,7 +11,7 @@ from alarmloop.reminder import health, sweep, views
 from alarmloop.reminder.core import lifecycle, links
 from alarmloop.reminder.core.alarm import Observation, State, name_of
 from alarmloop.reminder.core.decide import decide, known_tags
-from alarmloop.reminder.core.episode import Answer, Episode, Verb
+from alarmloop.reminder.core.episode import LONGEST_NOTE, Answer, Episode, Verb
 from alarmloop.reminder.core.plan import Decision
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages import bulletins
@@ -20,7 +20,6 @@ from alarmloop.reminder.services.ledger import Entry, Ledger
 from alarmloop.runtime import CommandError, Json
 
 _LONGEST_SNOOZE = 365 * DAY
-_LONGEST_NOTE = 500
 _ALARM_ARN = re.compile(r"arn:[a-z-]+:cloudwatch:[a-z0-9-]+:[0-9]{12}:alarm:.{1,255}")
 
 
@@ -91,8 +90,8 @@ def answer(settings: Settings, verb: Verb, request: Json) -> Json:
     if episode is None or episode.ended:
         raise CommandError(f'"{name_of(arn)}" has no open episode; `why` says what it is doing')
     note = request.get("note") or None
-    if len(note or "") > _LONGEST_NOTE:
-        raise CommandError(f"a note can have up to {_LONGEST_NOTE} characters")
+    if len(note or "") > LONGEST_NOTE:
+        raise CommandError(f"a note can have up to {LONGEST_NOTE} characters")
     until = now + _snooze_length(request.get("duration")) if verb is Verb.SNOOZE else None
     given = Answer(episode.id, verb, now, request.get("by") or "unknown", until, note)
 

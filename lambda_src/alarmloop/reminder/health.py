@@ -1,13 +1,11 @@
 """What the module's own alarms watch, and what `status` warns of."""
 
-from contextlib import suppress
-
 from alarmloop import aws, runtime
 from alarmloop.durations import MINUTE
 from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.plan import PATIENCE
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.services import alarms, topics
+from alarmloop.reminder.services import alarms
 
 _LASTING = 2 * MINUTE
 
@@ -35,13 +33,11 @@ def warnings(settings: Settings) -> list[str]:
 
 
 def health_topic_warnings(settings: Settings) -> list[str]:
-    # A topic in another account need not let us look.
-    with suppress(*aws.AWS_ERRORS):
-        if settings.health_topic and topics.uses_aws_managed_key(settings.health_topic):
-            return [
-                f"The health alarms cannot reach {settings.health_topic}, because CloudWatch may "
-                "not use the key alias/aws/sns. Set health_topic_arn to a topic that is "
-                "unencrypted or whose own key allows cloudwatch.amazonaws.com, or set "
-                "health_alarms = false."
-            ]
-    return []
+    if not (settings.health_topic and aws.closed_to_cloudwatch(settings.health_topic)):
+        return []
+    return [
+        f"The health alarms cannot reach {settings.health_topic}, because CloudWatch may "
+        "not use the key alias/aws/sns. Set health_topic_arn to a topic that is "
+        "unencrypted or whose own key allows cloudwatch.amazonaws.com, or set "
+        "health_alarms = false."
+    ]

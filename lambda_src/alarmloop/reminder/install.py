@@ -8,7 +8,7 @@ from botocore.exceptions import ClientError
 from alarmloop import aws
 from alarmloop.reminder import health, sweep
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.services.batches import insist
+from alarmloop.reminder.services.retries import insist
 from alarmloop.runtime import Context, Json
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,6 @@ from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe import Observation
 from alarmloop.scaler.services import ec2, history
 from alarmloop.scaler.services.batcher import Batcher
-from alarmloop.scaler.services.batches import chunks
 from alarmloop.scaler.services.deployment import Deployment
 from alarmloop.scaler.services.targets import Group, TargetGroups
 
@@ -64,7 +63,7 @@ class Actor:
 
     def _stop(self, instance_ids: Sequence[str]) -> None:
         batcher = Batcher(ec2.stop)
-        errors = batcher.run(chunks(instance_ids, _BATCH))
+        errors = batcher.run(aws.batches(instance_ids, _BATCH))
         refused = {k: e for k, e in errors.items() if aws.error_code(e) in _UNSTOPPABLE}
         self._refuse(Kind.STOP_FAILED, refused, lifecycle.stop_failed)
         self.problems += _problems("stopped", batcher, errors.keys() - refused, errors)
@@ -91,7 +90,7 @@ class Actor:
         for key in instance_ids:
             instance = self._seen.hosts[key].instance
             pools.setdefault((instance.zone, instance.type), []).append(key)
-        return [batch for pool in pools.values() for batch in chunks(pool, _BATCH)]
+        return [batch for pool in pools.values() for batch in aws.batches(pool, _BATCH)]
 
 
 def register(groups: TargetGroups, instance_ids: Sequence[str]) -> list[str]:
@@ -107,7 +106,7 @@ def _in_each(
     problems = []
     for group in groups.own:
         batcher = Batcher(partial(call, group))
-        errors = batcher.run(chunks(instance_ids, 2 * _BATCH))
+        errors = batcher.run(aws.batches(instance_ids, 2 * _BATCH))
         where = f"{verb} in {lifecycle.group_name(group.arn)}"
         problems += _problems(where, batcher, set(errors), errors)
     return problems

@@ -7,6 +7,7 @@ from alarmloop.reminder.core.alarm import Definition, State, Transition
 
 # A timer that has not been heard from this long after its time is taken to be lost.
 TIMER_SLACK = 120
+LONGEST_NOTE = 500  # On an answer, whether it comes from the command or the page.
 
 
 class Verb(StrEnum):

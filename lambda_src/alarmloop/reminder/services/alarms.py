@@ -26,7 +26,7 @@ from alarmloop.reminder.core.alarm import (
 from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import payloads
-from alarmloop.reminder.services.batches import batches, insist
+from alarmloop.reminder.services.retries import insist
 
 Found = TypeVar("Found")
 
@@ -126,7 +126,7 @@ class Reader:
     def _states(self, arns: Sequence[str]) -> dict[str, Snapshot]:
         gone = Snapshot(Transition(State.DELETED, clock.now(), "The alarm was deleted."))
         states = dict.fromkeys(arns, gone)
-        for batch in batches(arns, PAGE):
+        for batch in aws.batches(arns, PAGE):
             request: dict[str, Any] = {"AlarmNames": [name_of(arn) for arn in batch]}
             while True:
                 found, token = self._describe(request)
@@ -154,7 +154,7 @@ class Reader:
                         raise
         else:
             tagging = self._client("resourcegroupstaggingapi")
-            for batch in batches(arns, PAGE):
+            for batch in aws.batches(arns, PAGE):
                 page = insist(partial(tagging.get_resources, ResourceARNList=batch), attempts=3)
                 found |= {one["ResourceARN"]: one["Tags"] for one in page["ResourceTagMappingList"]}
         return {arn: {tag["Key"]: tag["Value"] for tag in tags} for arn, tags in found.items()}

@@ -15,7 +15,7 @@ from alarmloop.reminder.core.alarm import name_of
 from alarmloop.reminder.core.episode import Answer, Episode
 from alarmloop.reminder.core.links import ledger_key
 from alarmloop.reminder.services import acks
-from alarmloop.reminder.services.batches import batches, insist
+from alarmloop.reminder.services.retries import insist
 
 Item = Mapping[str, Mapping[str, str]]
 Record = TypeVar("Record")
@@ -47,7 +47,7 @@ class Ledger:
 
     def read(self, arns: Sequence[str]) -> dict[str, Entry]:
         items: dict[str, Item] = {}
-        for batch in batches(arns, 100):
+        for batch in aws.batches(arns, 100):
             keys = [{acks.KEY: {"S": ledger_key(arn)}} for arn in batch]
             wanted = {self._table: {"Keys": keys, "ConsistentRead": True}}
             while wanted:

@@ -12,7 +12,7 @@ from alarmloop.reminder.core import records
 from alarmloop.reminder.core.alarm import Snapshot, name_of
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import payloads
-from alarmloop.reminder.services.batches import batches, insist
+from alarmloop.reminder.services.retries import insist
 
 MAX_DELAY = 900
 # SQS hides a message for 12 hours from its receipt at most, so a longer wait takes several hops.
@@ -73,7 +73,7 @@ def parse(record: Mapping[str, Any]) -> Wakeup:
 def post(settings: Settings, requests: Sequence[tuple[Request, float]]) -> list[str]:
     """Each with its delay. Returns the ids of the messages that SQS accepted."""
     accepted = []
-    for batch in batches(requests, 10):
+    for batch in aws.batches(requests, 10):
         entries = [
             {
                 "Id": str(number),
@@ -90,7 +90,7 @@ def post(settings: Settings, requests: Sequence[tuple[Request, float]]) -> list[
 
 def hide(settings: Settings, waits: Sequence[tuple[Wakeup, float]]) -> None:
     """A failure only changes when a message comes back, so it is logged and let go."""
-    for batch in batches(waits, 10):
+    for batch in aws.batches(waits, 10):
         entries = [
             {
                 "Id": str(number),

@@ -59,11 +59,6 @@ def _body(message: Message) -> dict[str, Any]:
     return {"Message": message.body, "MessageAttributes": attributes}
 
 
-def uses_aws_managed_key(topic: str) -> bool:
-    attributes = aws.client("sns", place_of(topic).region).get_topic_attributes(TopicArn=topic)
-    return bool(attributes["Attributes"].get("KmsMasterKeyId", "").endswith("alias/aws/sns"))
-
-
 @cache
 def region_names() -> dict[str, str]:
     """As CloudWatch spells them, since pagers merge its alerts with ours by region and name."""

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from alarmloop import aws, clock
 from alarmloop.runtime import Json
 from alarmloop.scaler.core.polling import BASIC_MONITORING_PERIOD
-from alarmloop.scaler.services.batches import chunks, overloaded
 from alarmloop.scaler.services.definitions import Template
 
 if TYPE_CHECKING:
@@ -85,7 +84,7 @@ def reconcile(prefix: str, wanted: Sequence[Managed], known: set[str], until: fl
         except aws.AWS_ERRORS as error:
             problems.append(f"slot {one.slot_id}: no alarm was made: {aws.describe_error(error)}")
             refused.add(one.slot_id)
-            if overloaded(error):
+            if aws.overloaded(error):
                 break
         else:
             known.add(one.key)
@@ -94,7 +93,7 @@ def reconcile(prefix: str, wanted: Sequence[Managed], known: set[str], until: fl
 
 def delete(prefix: str, keys: Collection[str], known: set[str], until: float) -> None:
     cloudwatch: CloudWatchClient = aws.client("cloudwatch")
-    for number, batch in enumerate(chunks(sorted(keys), PAGE)):
+    for number, batch in enumerate(aws.batches(sorted(keys), PAGE)):
         if number and clock.now() >= until:
             return
         clock.sleep(_BETWEEN_WRITES if number else 0)

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from alarmloop import clock
-from alarmloop.aws import AWS_ERRORS, describe_error
-from alarmloop.scaler.services.batches import chunks, overloaded
+from alarmloop import aws, clock
 
 # EC2 allows a burst of five starts, then two a second.
 _BURST = 4
@@ -31,7 +29,7 @@ class Batcher:
             if len(batch) == 1:
                 culprits[batch[0]] = error
                 continue
-            halves = chunks(batch, (len(batch) + 1) // 2)
+            halves = aws.batches(batch, (len(batch) + 1) // 2)
             failed += [(half, error) for half in halves if (error := self._try(half))]
         return culprits
 
@@ -45,8 +43,8 @@ class Batcher:
         self.calls += 1
         try:
             self.call(batch)
-        except AWS_ERRORS as error:
-            if not overloaded(error):
+        except aws.AWS_ERRORS as error:
+            if not aws.overloaded(error):
                 return error
-            self.gave_up = describe_error(error)
+            self.gave_up = aws.describe_error(error)
         return None

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from alarmloop import aws
 from alarmloop.scaler.core.fleet import Instance
-from alarmloop.scaler.services.batches import chunks
 from alarmloop.scaler.services.deployment import Deployment
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ def impaired(instance_ids: Sequence[str]) -> set[str]:
     ec2 = aws.client("ec2")
     return {
         status["InstanceId"]
-        for batch in chunks(instance_ids, 100)
+        for batch in aws.batches(instance_ids, 100)
         for status in ec2.describe_instance_status(InstanceIds=batch)["InstanceStatuses"]
         for check in ("AttachedEbsStatus", "InstanceStatus", "SystemStatus")
         if status.get(check, {}).get("Status") == "impaired"

@@ -72,14 +72,7 @@ def tell(deployment: Deployment, state: State, store: Store) -> list[str]:
 
 
 def health_topic_problems(deployment: Deployment) -> list[str]:
-    """CloudWatch drops a message to a topic under SNS's own key, and tells no one."""
-    if deployment.health_topic_arn is None:
-        return []
-    try:
-        topic = aws.client("sns").get_topic_attributes(TopicArn=deployment.health_topic_arn)
-    except aws.AWS_ERRORS:
-        return []  # Another account's topic need not let us look.
-    if not topic["Attributes"].get("KmsMasterKeyId", "").endswith("alias/aws/sns"):
+    if not (deployment.health_topic_arn and aws.closed_to_cloudwatch(deployment.health_topic_arn)):
         return []
     return ["health alarms cannot reach a topic under alias/aws/sns: set health_topic_arn"]
 

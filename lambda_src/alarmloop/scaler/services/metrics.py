@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from alarmloop import aws
 from alarmloop.runtime import Json
 from alarmloop.scaler.core.polling import LONGEST_LAG, Datapoints
-from alarmloop.scaler.services.batches import chunks
 from alarmloop.scaler.services.definitions import Metric
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ def fetch(metric: Metric, keys: Sequence[str], rises: bool, now: float) -> Polle
     found: dict[str, Datapoints] = dict.fromkeys(keys, ())
     alone = _SOLITARY.search(metric.queries)
     fault = ""
-    for batch in chunks(keys, 1 if alone else _QUERIES_A_CALL // len(metric.queries_for(""))):
+    for batch in aws.batches(keys, 1 if alone else _QUERIES_A_CALL // len(metric.queries_for(""))):
         prefixes = {
             f"k{number}_" if len(batch) > 1 else "": key for number, key in enumerate(batch)
         }

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from alarmloop import aws
 from alarmloop.scaler.core.fleet import Membership
 from alarmloop.scaler.core.lifecycle import group_name
-from alarmloop.scaler.services.batches import chunks
 from alarmloop.scaler.services.deployment import Deployment
 from alarmloop.scaler.services.ec2 import Host
 
@@ -103,7 +102,7 @@ class TargetGroups:
     def _tagged(self, deployment: Deployment, arns: Sequence[str]) -> set[str]:
         return {
             one["ResourceArn"]
-            for batch in chunks(arns, 20)
+            for batch in aws.batches(arns, 20)
             for one in self._elb.describe_tags(ResourceArns=batch)["TagDescriptions"]
             if deployment.carries_fleet_tags(
                 {tag["Key"]: tag.get("Value", "") for tag in one.get("Tags", [])}

@@ -1,6 +1,6 @@
-"""AWS takes work in batches, and sometimes needs asking twice."""
+"""AWS sometimes needs asking twice."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 from alarmloop import clock
@@ -10,10 +10,6 @@ Item = TypeVar("Item")
 
 _FINAL = ("AccessDenied", "ConditionalCheckFailed", "InvalidAction", "ResourceNotFound")
 _PATIENCE = 10  # Seconds. A service that times out is not asked again.
-
-
-def batches(items: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def insist(call: Callable[[], Item], attempts: int = 5) -> Item:
