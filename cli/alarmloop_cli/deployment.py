@@ -8,7 +8,8 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
 import boto3
@@ -21,6 +22,7 @@ from alarmloop.runtime import READING_COMMANDS, VIEWER_ALIAS
 from alarmloop_cli.errors import UserError
 
 if TYPE_CHECKING:
+    from mypy_boto3_lambda import LambdaClient
     from mypy_boto3_lambda.type_defs import InvocationResponseTypeDef
 
 Json = dict[str, Any]
@@ -51,11 +53,12 @@ _QUICK = Config(connect_timeout=5, read_timeout=15, retries={"total_max_attempts
 _INVOKE = Config(connect_timeout=5, read_timeout=330, retries={"total_max_attempts": 1})
 
 
-@dataclass(frozen=True)
+@dataclass
 class Deployment:
     session: boto3.Session
     name: str
     function_arn: str
+    _is_viewer: bool = field(default=False, init=False)
 
     def ask(self, command: str, **arguments: object) -> Json:
         response = self._invoke(command, json.dumps({"command": command, **arguments}))
@@ -86,22 +89,31 @@ class Deployment:
                 return
             arguments["cursor"] = cursor
 
-    def ask_all(self, command: str, listing: str, **arguments: object) -> Json:
-        """Like `ask`, with every page of the answer's `listing` joined."""
+    def ask_all(self, command: str, *joined: str, **arguments: object) -> Json:
+        """Like `ask`, with the lists and counts named in `joined` added up over every page."""
         first, *rest = self.pages(command, **arguments)
-        first[listing] += [row for page in rest for row in page[listing]]
+        for page in rest:
+            for key in joined:
+                first[key] += page[key]
         return first
+
+    @cached_property
+    def _lambda(self) -> "LambdaClient":
+        return self.session.client("lambda", config=_INVOKE)
 
     def _invoke(self, command: str, payload: str) -> "InvocationResponseTypeDef":
         """An operator may invoke the function itself, and a viewer only its alias."""
-        client = self.session.client("lambda", config=_INVOKE)
+        reads, alias = command in READING_COMMANDS, f"{self.function_arn}:{VIEWER_ALIAS}"
+        if reads and self._is_viewer:
+            return self._lambda.invoke(FunctionName=alias, Payload=payload)
         try:
-            return client.invoke(FunctionName=self.function_arn, Payload=payload)
+            return self._lambda.invoke(FunctionName=self.function_arn, Payload=payload)
         except ClientError as error:
-            if command in READING_COMMANDS and error_code(error).startswith("AccessDenied"):
+            if reads and error_code(error).startswith("AccessDenied"):
                 with suppress(ClientError):
-                    alias = f"{self.function_arn}:{VIEWER_ALIAS}"
-                    return client.invoke(FunctionName=alias, Payload=payload)
+                    response = self._lambda.invoke(FunctionName=alias, Payload=payload)
+                    self._is_viewer = True
+                    return response
             raise
 
 

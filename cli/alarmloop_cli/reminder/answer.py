@@ -31,6 +31,7 @@ from alarmloop_cli.reminder.shared import AlarmArgument, AlarmsArgument, answer_
 EpisodeOption = Annotated[
     str | None, typer.Option(help="Refuse if this episode has ended and another has begun.")
 ]
+_OUTCOMES = ("changed", "unchanged", "ended")
 
 
 def ack(
@@ -71,7 +72,10 @@ def ack(
     }
     reminder = find("reminder", name, profile, region)
     if message is not None:
-        _show_all(_ask_all(reminder, "ack_message", answer | {"message": message}), "ack", as_json)
+        result = reminder.ask_all(
+            "ack_message", *_OUTCOMES, by=reminder.caller(), message=message, **answer
+        )
+        _show_all(result, "ack", as_json)
     elif by_selector:
         _answer_matching(reminder, "ack", answer | {"selector": chosen, "all": everything}, as_json)
     else:
@@ -159,19 +163,11 @@ def _print_one(result: Json) -> None:
 
 
 def _answer_matching(reminder: Deployment, verb: str, request: Json, as_json: bool) -> None:
-    result = _ask_all(reminder, f"{verb}_matching", request)
+    result = reminder.ask_all(f"{verb}_matching", *_OUTCOMES, by=reminder.caller(), **request)
     if not result["changed"] and not result["unchanged"]:
         what = "has an open episode" if verb == "ack" else "is acknowledged or snoozed"
         raise UserError(f"no alarm that matches {what}; `status` lists what is firing")
     _show_all(result, verb, as_json)
-
-
-def _ask_all(reminder: Deployment, command: str, request: Json) -> Json:
-    first, *rest = reminder.pages(command, by=reminder.caller(), **request)
-    for page in rest:
-        for field in ("changed", "unchanged", "ended"):
-            first[field] += page[field]
-    return first
 
 
 def _show_all(result: Json, verb: str, as_json: bool) -> None:

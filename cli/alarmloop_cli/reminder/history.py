@@ -1,13 +1,13 @@
 """`alarmloop reminder history`"""
 
 import json
-from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from alarmloop.reminder.messages.message import utc_time
 from alarmloop_cli import export
 from alarmloop_cli.deployment import Json, NameOption, ProfileOption, RegionOption, find
 from alarmloop_cli.export import Format
@@ -88,14 +88,9 @@ def _what(entry: Json) -> str:
 def _csv_row(entry: Json) -> list[object]:
     silence = entry["silence"] or {}
     return [
-        _iso(entry["at"]),
+        utc_time(entry["at"]),
         *(entry[field] for field in _CSV_FIELDS),
-        _iso(silence.get("starts_at")),
-        _iso(entry["until"]),
+        *(moment and utc_time(moment) for moment in (silence.get("starts_at"), entry["until"])),
         silence.get("id"),
         silence.get("description"),
     ]
-
-
-def _iso(moment: float | None) -> str | None:
-    return None if moment is None else f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%dT%H:%M:%SZ}"

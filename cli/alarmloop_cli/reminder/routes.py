@@ -9,6 +9,7 @@ import typer
 from alarmloop.durations import format_duration
 from alarmloop_cli.deployment import Json, NameOption, ProfileOption, RegionOption, find
 from alarmloop_cli.output import JsonOption, print_facts, print_json, printable, say, warn
+from alarmloop_cli.reminder import shared
 from alarmloop_cli.reminder.selectors import AccountOption, PrefixOption, TagOption, selector
 
 
@@ -23,9 +24,10 @@ def routes(
 ) -> None:
     """Show where every alarm would go, whether or not it is firing."""
     chosen = selector(prefix, tag, account)
-    pages = list(find("reminder", name, profile, region).pages("routes", selector=chosen))
-    alarms = sorted((row for page in pages for row in page["alarms"]), key=lambda row: row["arn"])
-    warnings = list(dict.fromkeys(line for page in pages for line in page["warnings"]))
+    reminder = find("reminder", name, profile, region)
+    answer = reminder.ask_all("routes", "alarms", "warnings", selector=chosen)
+    alarms = sorted(answer["alarms"], key=lambda row: row["arn"])
+    warnings = list(dict.fromkeys(answer["warnings"]))
     if as_json:
         print_json({"alarms": alarms, "warnings": warnings})
         return
@@ -42,13 +44,12 @@ def _print_routes(alarms: list[Json]) -> None:
     several_places = len({(row["account"], row["region"]) for row in alarms}) > 1
     for _, rows in sorted(by_route.items()):
         policy, reason = rows[0]["policy"], rows[0]["watched_because"]
-        count = f"{len(rows):,} {'alarm' if len(rows) == 1 else 'alarms'}"
         heading = {
             True: "on this route",
             False: f"not watched: {reason}",
             None: f"perhaps watched: {reason}",
         }
-        say(f"{count} {heading[rows[0]['watched']]}", style="bold")
+        say(f"{shared.alarms(len(rows))} {heading[rows[0]['watched']]}", style="bold")
         if policy:
             print_facts(policy_facts(policy) | {"Notes": policy["problems"]})
         typer.echo("".join(f"  - {printable(_alarm_line(row, several_places))}\n" for row in rows))

@@ -28,7 +28,7 @@ def count(sends: Json) -> str:
 
 
 def alarms(number: int) -> str:
-    return f"{number} alarm" if number == 1 else f"{number} alarms"
+    return f"{number} alarm" if number == 1 else f"{number:,} alarms"
 
 
 def label(row: Json, has_members: bool) -> str:

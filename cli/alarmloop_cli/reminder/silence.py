@@ -127,14 +127,14 @@ def silence_line(made: Json, now: float) -> str:
 def _matches(reminder: Deployment, chosen: Json, warnings: list[str]) -> list[Json] | None:
     """The silence stands whatever happens here, so a failure only adds a warning."""
     try:
-        pages = list(reminder.pages("routes", selector=chosen))
+        answer = reminder.ask_all("routes", "alarms", "warnings", selector=chosen)
     except (UserError, BotoCoreError, ClientError) as error:
         warnings.append(f"The alarms that it matches could not be listed: {error}")
         return None
     fields = ("alarm", "arn", "account", "region", "state")
-    rows = (row for page in pages for row in page["alarms"] if row["watched"] is not False)
+    rows = (row for row in answer["alarms"] if row["watched"] is not False)
     matches = [{field: row[field] for field in fields} for row in rows]
-    warnings += [line for page in pages for line in page["warnings"]]
+    warnings += answer["warnings"]
     if not matches:
         warnings.append("It matches no watched alarm now. Prefixes and tags must match exactly.")
     return sorted(matches, key=lambda row: (row["state"] != "ALARM", row["arn"]))

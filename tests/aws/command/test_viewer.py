@@ -63,3 +63,15 @@ def test_the_alias_takes_no_other_event_even_beside_a_command_that_reads(request
         if isinstance(event, dict):
             assert "name" in deployed.invoke(event | {"command": "status"}, "viewer"), event
     assert changes == []
+
+
+def test_a_viewer_is_denied_once_however_many_pages_the_answer_has(run, reminder):
+    invoked = []
+    reminder.cloud.before.append(lambda call: invoked.append(call.operation == "Invoke"))
+    assert run("reminder", "history").code == 0
+    pages = sum(invoked)
+    invoked.clear()
+    reminder.account.viewer = True
+    assert run("reminder", "history").code == 0
+    assert pages > 1
+    assert sum(invoked) == pages + 1
