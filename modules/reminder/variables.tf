@@ -101,7 +101,7 @@ variable "when_data_is_lost" {
 }
 
 variable "ack_timeout" {
-  description = "An acknowledgement lapses after this long, and reminders begin again. With `0s`, it lasts until the alarm clears."
+  description = "An acknowledgement lapses after this long, at least `1m`, and reminders begin again. With `0s`, it lasts until the alarm clears."
   type        = string
   default     = "0s"
   nullable    = false
@@ -121,7 +121,7 @@ variable "backoff" {
 }
 
 variable "flap_window" {
-  description = "An alarm that returns to ALARM within this time goes on with its count rather than starting again."
+  description = "An alarm that returns to ALARM within this time, `7d` at most, keeps its count and its acknowledgement."
   type        = string
   default     = "0s"
   nullable    = false
@@ -208,7 +208,7 @@ variable "extra_topic_arns" {
 }
 
 variable "limits" {
-  description = "A limit of `messages_per_minute` for each topic, which defers and never drops; how fast alarms that were already firing are picked up; and how many copies of the function may run."
+  description = "`messages_per_minute` (1 to 100,000) is a rate limit for each topic, past which messages wait their turn. `pickups_per_minute` (1 to 2,000) is how fast alarms that were already firing are picked up. `max_concurrency` (2 to 1,000) is how many copies of the function may serve the queue."
   type = object({
     messages_per_minute = optional(number)
     pickups_per_minute  = optional(number, 4)
@@ -239,7 +239,7 @@ variable "region_names" {
 # Operating it.
 
 variable "health_alarms" {
-  description = "Create three alarms on the reminder itself: the sweep has stopped, sends keep failing, the dead-letter queue is not empty. Each also sends its OK."
+  description = "Create three alarms on the reminder itself: the sweep has stopped, something keeps failing, the dead-letter queue is not empty. Each also sends its OK."
   type        = bool
   default     = true
   nullable    = false
@@ -264,7 +264,7 @@ variable "ack_link" {
 }
 
 variable "history_retention" {
-  description = "How long an episode is kept for reports once it has ended."
+  description = "How long the history keeps its entries, and reports keep an episode that has ended. From `1d` to `3650d`."
   type        = string
   default     = "90d"
   nullable    = false
