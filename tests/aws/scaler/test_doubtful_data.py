@@ -206,6 +206,39 @@ def test_a_sum_that_is_still_filling_changes_nothing(world, metric, period, fill
     assert not problems(answers[12:])
 
 
+@pytest.mark.parametrize(("fills_for", "silent_minutes"), [(420, 0), (720, 0), (290, 20)])
+def test_a_new_sum_that_fills_slowly_drains_nothing(world, metric, fills_for, silent_minutes):
+    world.cloudwatch.fills_for = fills_for
+    metric.watch(Statistic="Sum")
+    world.run(silent_minutes)
+    metric.values = {"m1": 80}
+    answers = world.run(30)
+
+    assert not acted(answers, "drain")
+    assert round(answers[-1]["formula_score"], 2) == 0.8
+
+
+def test_the_past_that_fill_invents_does_not_make_a_new_sum_whole(world):
+    world.add_fleet(8, 4)
+    world.cloudwatch.fills_for = 420
+    metric = Metric(world, managed=False)
+    metric.values = {"m1": 80}
+    queries = [{"Id": "e", "Expression": "FILL(m1, 0)"}, stat("m1", "Sum")]
+    world.cloudwatch.put_metric_alarm(AlarmName="it", Metrics=queries, **JUDGED)
+    world.deploy({"00": "alarmname:it,BaselineThreshold=0,Divider=1"})
+
+    assert not acted(world.run(30), "drain")
+
+
+def test_a_sum_with_a_past_scales_in_without_that_wait(world, metric):
+    metric.values = {"m1": 20}
+    metric.watch(Statistic="Sum")
+    for _ in range(20):
+        world.pass_minute()
+
+    assert acted(world.run(6), "drain")
+
+
 def test_a_partial_sum_raises_the_score_at_once_and_a_whole_one_lowers_it(world, metric):
     metric.values = {"m1": 70}
     metric.watch(Statistic="Sum")

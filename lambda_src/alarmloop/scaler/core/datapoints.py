@@ -40,6 +40,10 @@ class Series(NamedTuple):
         recent = [at for at in self.inputs if at + 2 * self.period >= now - LONGEST_LAG]
         return min([self.datapoints[0][0], *recent])
 
+    def has_a_past(self, now: float) -> bool:
+        """Long enough to show how slowly it fills. Metric math may have invented its past."""
+        return not self.inputs and self.datapoints[-1][0] <= now - LONGEST_LAG
+
     def complete(self, fills_for: float, now: float) -> float:
         """The start of the newest complete period. Late data is taken to fill as much later."""
         newest, spacing = self.reported(now), self.spacing

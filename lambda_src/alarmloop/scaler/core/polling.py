@@ -39,8 +39,8 @@ class SlotCache(NamedTuple):
     newest: float = 0.0  # The start of the newest period of all,
     advanced_at: float = 0.0  # and when that last moved or changed its value.
     filling: Filling = Filling()
-    watched_since: float = 0.0
-    none_complete: bool = False  # At the last poll, an alarm had datapoints, but no complete one.
+    watched_since: float = 0.0  # When a poll first returned a datapoint.
+    none_complete: bool = False  # At the last poll, an alarm's datapoints might all still change.
 
 
 class SignalMemory(NamedTuple):
@@ -98,11 +98,15 @@ def with_series(
     if metric.subtracts or not metric.rises:  # What is still missing would look like load.
         for key, newest in complete.items():
             datapoints[key] = [one for one in datapoints[key] if one[0] <= newest]
+    watched_since = cache.watched_since or (now if answered else 0.0)
+    learning = metric.fills_for and now - watched_since < LONGEST_LAG
     cache = cache._replace(
         filling=filling,
-        watched_since=cache.watched_since or now,
+        watched_since=watched_since,
         none_complete=any(
-            one.datapoints[-1][0] > complete[key] or not all(one.inputs)
+            one.datapoints[-1][0] > complete[key]
+            or not all(one.inputs)
+            or (learning and not one.has_a_past(now))
             for key, one in answered.items()
         ),
     )
