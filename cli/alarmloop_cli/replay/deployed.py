@@ -12,11 +12,12 @@ import yaml
 from alarmloop.durations import MINUTE
 from alarmloop.scaler.core import polling
 from alarmloop.scaler.core.decide import decide
+from alarmloop.scaler.core.definitions import rule_of
 from alarmloop.scaler.core.fleet import Action, ActionKind, Fleet, FleetMemory, Instance
 from alarmloop.scaler.core.lifecycle import classify
 from alarmloop.scaler.core.score import Rule, Signal
 from alarmloop.scaler.core.settings import Settings
-from alarmloop.scaler.core.sizing import SizingMemory
+from alarmloop.scaler.core.sizing_memory import SizingMemory
 from alarmloop.scaler.core.slots import Slot
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.replay.loop import DATAPOINTS_TO_ALARM, Datapoint, World
@@ -26,6 +27,7 @@ _LONG_AGO = _MINUTE_ZERO - 1_000_000
 
 
 class CpuAlarm(NamedTuple):
+    rule: Rule
     threshold: float
     period: float
 
@@ -40,7 +42,7 @@ def cpu_alarm(slot: Slot) -> CpuAlarm:
             + ", ".join(cpu_files)
         )
     alarm = yaml.safe_load((folder / slot.target).read_text())
-    return CpuAlarm(alarm["Threshold"], alarm["Period"])
+    return CpuAlarm(rule_of(alarm), alarm["Threshold"], alarm["Period"])
 
 
 class Deployed:
@@ -90,8 +92,9 @@ class Deployed:
         cache = self._caches[slot.id] = polling.updated(
             cache, answers, alarm.period, fleet.sizes, now
         )
-        rule = Rule(alarm.threshold, percent=True, measures_work=True)
-        return polling.instance_signal(self._settings, slot, rule, cache, fleet, triggered, now)
+        return polling.instance_signal(
+            self._settings, slot, alarm.rule, cache, fleet, triggered, now
+        )
 
     def _triggered(self, alarm: CpuAlarm, fleet: Fleet) -> set[str]:
         breaching = [at for at, cpu in self._datapoints if cpu >= alarm.threshold]

@@ -13,7 +13,7 @@ from alarmloop.scaler.core.decide import Decision, decide
 from alarmloop.scaler.core.definitions import slots_digest
 from alarmloop.scaler.core.fleet import ActionKind, Phase
 from alarmloop.scaler.core.settings import Deployment
-from alarmloop.scaler.core.sizing import SizingMemory
+from alarmloop.scaler.core.sizing_memory import SizingMemory
 from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe.fleet import Observation, read_fleet, with_stop_checks
 from alarmloop.scaler.observe.slots import SlotReads, keep_alarms, read_slots

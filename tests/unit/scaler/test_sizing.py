@@ -10,7 +10,8 @@ from alarmloop import records
 from alarmloop.scaler.core.load import measure
 from alarmloop.scaler.core.score import Reading, Rule, Signal, score
 from alarmloop.scaler.core.settings import Settings
-from alarmloop.scaler.core.sizing import Situation, SizingMemory, advise
+from alarmloop.scaler.core.sizing import advise
+from alarmloop.scaler.core.sizing_memory import Situation, SizingMemory
 from alarmloop.scaler.core.slots import DEFAULT_SLOT, parse_slot
 
 CPU = parse_slot("00", DEFAULT_SLOT)

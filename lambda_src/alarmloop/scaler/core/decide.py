@@ -11,11 +11,12 @@ from typing import NamedTuple
 from alarmloop.scaler.core import scale_in, stalls
 from alarmloop.scaler.core.actions import Goal, plan
 from alarmloop.scaler.core.fleet import Action, Fleet, FleetMemory, Phase
-from alarmloop.scaler.core.guards import Block
+from alarmloop.scaler.core.guards import Block, Guard
 from alarmloop.scaler.core.requests import RequestCounts
 from alarmloop.scaler.core.score import Score, Signal, score
 from alarmloop.scaler.core.settings import Override, Settings
-from alarmloop.scaler.core.sizing import Advice, Situation, SizingMemory, advise
+from alarmloop.scaler.core.sizing import Advice, advise
+from alarmloop.scaler.core.sizing_memory import Situation, SizingMemory
 from alarmloop.scaler.core.transitions import CAPACITY, after_action, awaits_hook, needs_registering
 
 _NO_REQUESTS = RequestCounts()
@@ -102,7 +103,7 @@ def _goal(
         return Goal(size, reason, minimum, maximum, blocks, {})
     if settings.in_maintenance(now):
         size = sum(len(fleet.phases[phase]) for phase in (*CAPACITY, Phase.DRAINING, Phase.STOPPED))
-        return Goal(size, "a maintenance window is open", minimum, None, blocks, {})
+        return Goal(size, Guard.MAINTENANCE.words, minimum, None, blocks, {})
     minimum = settings.minimum_at(now)
     size, reason = _by_load(settings, fleet, situation, advice, minimum)
     fewest, limit = scale_in.rate_limit(fleet, now)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from statistics import median_low
 
 from alarmloop.durations import MINUTE, format_duration
+from alarmloop.scaler.core.datapoints import LONGEST_LAG
 from alarmloop.scaler.core.fleet import Fleet, Instance, Phase
 from alarmloop.scaler.core.guards import Block, Guard
 from alarmloop.scaler.core.score import Score
@@ -14,7 +15,6 @@ LIMIT_SHARE, LIMIT_WINDOW = 0.25, 10 * MINUTE
 LIMIT_AT_LEAST = 2
 IDLE_CPU = 10  # Percent.
 CLEARLY_BUSIER = 1.5  # Times the CPU of the others, with IDLE_CPU on top.
-FIRST_CPU_WITHIN = 15 * MINUTE  # Under basic monitoring, after an instance begins to serve.
 MOST_FAILED_HOOKS = 2  # A broken before_stop would otherwise take every worker out of service.
 
 
@@ -85,7 +85,7 @@ def busy_blocks(settings: Settings, fleet: Fleet, score: Score, now: float) -> d
         unknown = {
             one.id: Guard.CPU_PENDING.because()
             for one in fleet.serving
-            if one.id not in cpu and now - fleet.records[one.id].since < FIRST_CPU_WITHIN
+            if one.id not in cpu and now - fleet.records[one.id].since < LONGEST_LAG
         }
     return unknown | {key: Guard.BUSY.because(one) for key, one in cpu.items() if one > limit}
 

@@ -6,7 +6,7 @@ from alarmloop.durations import MINUTE
 from alarmloop.scaler.core.forecast import learn
 from alarmloop.scaler.core.load import Load, measure
 from alarmloop.scaler.core.request_load import learn_requests, load_by_requests
-from alarmloop.scaler.core.score import SCALE_OUT_AT, Direction, Score
+from alarmloop.scaler.core.score import SCALE_OUT_AT, Direction
 from alarmloop.scaler.core.settings import Settings
 from alarmloop.scaler.core.sizing_memory import (
     Situation,
@@ -16,8 +16,6 @@ from alarmloop.scaler.core.sizing_memory import (
 )
 from alarmloop.scaler.core.steps import Facts, Outlook, step_for
 from alarmloop.scaler.core.stuck_alarms import stuck_alarms
-
-__all__ = ["Advice", "Situation", "SizingMemory", "advise"]
 
 PROBLEM_AFTER = 15 * MINUTE
 
@@ -50,7 +48,7 @@ def advise(settings: Settings, situation: Situation, memory: SizingMemory, now: 
         outlook = Outlook(max(expected, by_requests), headroom, source)
 
     score, reason = _score(situation, load, outlook)
-    direction = Score(score, formula.slots, formula.blind).direction(settings.scale_in_threshold)
+    direction = formula._replace(total=score).direction(settings.scale_in_threshold)
     memory = remember_direction(settings, memory, direction, situation, load, now)
     memory = remember_sizes(memory, situation, load, now)
     stuck = stuck_alarms(formula, load, serving, memory.fewest) if direction != "in" else None

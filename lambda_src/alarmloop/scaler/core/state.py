@@ -10,7 +10,7 @@ from alarmloop import records
 from alarmloop.scaler.core import format_1
 from alarmloop.scaler.core.fleet import FleetMemory
 from alarmloop.scaler.core.polling import SignalMemory
-from alarmloop.scaler.core.sizing import SizingMemory
+from alarmloop.scaler.core.sizing_memory import SizingMemory
 
 
 class HistoryEntry(NamedTuple):
