@@ -29,7 +29,7 @@ variable "min_instances" {
 }
 
 variable "max_instances" {
-  description = "The most instances that run at once, draining and unhealthy ones included. Without it, the whole fleet may run."
+  description = "The most instances that run at once, draining and unhealthy ones included. A surplus is drained at once, whatever the score. Without it, the whole fleet may run."
   type        = number
   default     = null
 
@@ -151,7 +151,7 @@ variable "allow_instance_store_loss" {
 
 # A map, because Terraform would drop an object's misspelt key, and with it the hook.
 variable "hooks" {
-  description = "Commands that Systems Manager runs on an instance, with `sh` or PowerShell: `before_serving` after each start, and `before_stop`, such as `systemctl stop worker`. Each may take up to `timeout`, which is `1h` unless given, and from `1m` to `2d`."
+  description = "Commands that Systems Manager runs on an instance, with `sh` or PowerShell: `before_serving` after each start, and `before_stop`, such as `systemctl stop worker`. Each may take up to `timeout`: `1h` unless given, and from `1m` to `2d`. When `before_stop` times out, the instance is stopped."
   type        = map(string)
   default     = {}
   nullable    = false
@@ -175,7 +175,7 @@ variable "hooks" {
 # The score
 
 variable "alarm_slots" {
-  description = "MetaStrings by slot, `\"00\"` or `cloudwatch.alarm00.configuration_url`; up to 10 in use, such as `sqs:jobs,PerInstance=1`. Unless given, slot 00 is `internal:ec2.scaleup.alarm-cpu-gt-75pc.yaml,Points=1001,BaselineThreshold=0.0`."
+  description = "What to scale on: up to 10 slots. A key is a number such as `\"00\"`, or `cloudwatch.alarm00.configuration_url`. A value is a MetaString, such as `sqs:jobs,PerInstance=1`. Unless given, slot 00 is `internal:ec2.scaleup.alarm-cpu-gt-75pc.yaml,Points=1001,BaselineThreshold=0.0`."
   type        = map(string)
   default     = {}
   nullable    = false
@@ -199,7 +199,7 @@ variable "placeholders" {
 }
 
 variable "time_for_full_metric_refresh" {
-  description = "Every per-instance metric is polled within this time, a share of the fleet each tick; up to 20 instances are polled every tick. At most `30m`."
+  description = "A fleet of more than 20 serving instances is polled in parts, so that each instance's metrics are read within this time. At most `30m`."
   type        = string
   default     = "5m"
   nullable    = false
@@ -234,21 +234,21 @@ variable "scale_in_threshold" {
 }
 
 variable "scale_in_delay" {
-  description = "How long the score must stay low before the fleet scales in."
+  description = "How long the score must stay low before the fleet scales in. At most `1d`."
   type        = string
   default     = "2m"
   nullable    = false
 }
 
 variable "scale_out_delay" {
-  description = "How long the score must stay at 1.0 or above before the fleet scales out."
+  description = "How long the score must stay at 1.0 or above before the fleet scales out. At most `1d`."
   type        = string
   default     = "0s"
   nullable    = false
 }
 
 variable "max_step_out" {
-  description = "The most instances that one tick adds. Without it, a step is as large as the need."
+  description = "The most instances that one tick adds. Without it, a step is sized from the load, and usually at most doubles the fleet."
   type        = number
   default     = null
 
@@ -259,7 +259,7 @@ variable "max_step_out" {
 }
 
 variable "max_step_in" {
-  description = "The most instances that one tick drains. Without it, scale-in takes at most a quarter of the fleet, or two instances if that is more, in any ten minutes."
+  description = "The most instances that one tick drains. Without it, scale-in takes at most a quarter of the fleet, or two instances if that is more, in any ten minutes, and keeps a reserve for 15 to 20 minutes after a fall in load."
   type        = number
   default     = null
 
