@@ -212,15 +212,26 @@ def test_a_pagers_group_gets_its_ok_when_its_last_alarm_is_a_sparse_one(world, c
     assert len(pager.pages) == 2
 
 
-def test_a_pagers_group_gets_its_ok_if_a_crash_and_an_answer_follow_the_page(world):
+@pytest.mark.parametrize("options", [{"group_by": []}, {"messages_per_minute": 5}])
+def test_a_pager_gets_its_ok_if_a_crash_and_an_answer_follow_the_page(world, options):
     world.sns.subscribers[MAIN] = [pager := PagerDuty()]
-    world.apply(message_format="auto", group_by=[])
+    world.apply(message_format="auto", **options)
     world.crash_after("Publish", "12:00")
     world.fire()
     world.ask("12:01", "ack")
     world.clear("12:30")
     world.until("12:31")
     assert (len(pager.pages), pager.open_incidents) == (1, set())
+
+
+def test_an_ok_does_not_overtake_a_page_that_waits_for_the_rate_limit(world):
+    world.sns.subscribers[MAIN] = [pager := PagerDuty()]
+    world.apply(message_format="auto", messages_per_minute=1)
+    cascade(world, names(3), seconds=1)
+    cascade(world, names(3), "OK", "12:00:20", seconds=1)
+    world.until("12:10")
+    assert sorted(name for name in pager.pages if name in names(3)) == names(3)
+    assert pager.open_incidents.isdisjoint(names(3))
 
 
 def test_an_incident_that_opens_after_grouping_is_turned_off_closes_under_its_own_name(world):

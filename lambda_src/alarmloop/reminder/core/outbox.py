@@ -88,8 +88,8 @@ def group_of(episode: Episode, send: Send) -> TagPairs | None:
 
 def queue(episode: Episode, send: Send, now: float) -> Episode:
     delivery, group = sends.delivery_to(episode, send.destination), group_of(episode, send)
-    if group is not None and not send.destination.for_people:
-        # A crash can lose the receipt, and an incident left open would swallow the group's pages.
+    if not send.destination.for_people:
+        # A crash can lose the receipt, and an incident left open would swallow later pages.
         delivery = sends.owed_an_ok(delivery, send)
     return episode.with_delivery(
         delivery._replace(
