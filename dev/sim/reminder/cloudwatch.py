@@ -1,6 +1,7 @@
 """Alarms in any number of accounts and regions, with their tags, history and mute rules."""
 
 import json
+import random
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -52,6 +53,7 @@ class FakeCloudWatch:
         self.page_size = 100  # AWS may return fewer records than were asked for.
         self.skew = 0.3  # How far a record's timestamp is from that of its event.
         self._cloud = cloud
+        self._ids = random.Random("events")
         self.deliver = deliver
 
     def create(
@@ -84,7 +86,7 @@ class FakeCloudWatch:
         alarm.history.append({"Timestamp": _time(now), "HistoryData": json.dumps(data)})
         event = {
             "version": "0",
-            "id": str(uuid.uuid4()),
+            "id": str(uuid.UUID(bytes=self._ids.randbytes(16), version=4)),
             "detail-type": "CloudWatch Alarm State Change",
             "source": "aws.cloudwatch",
             "account": where[0],

@@ -3,9 +3,12 @@
 import io
 import json
 import logging
+import random
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
+from unittest.mock import patch
 
 from alarmloop import aws
 from alarmloop.reminder import handler
@@ -141,7 +144,9 @@ class Stack:
 @contextmanager
 def simulated(now: float, *, latency: float = 0.0) -> Iterator[Stack]:
     logger = logging.getLogger("alarmloop.reminder")
-    with Cloud(now, latency=latency) as cloud:
+    # Episode ids set the order of an outbox's rows, so a run repeats only if they do.
+    ids = patch.object(secrets, "token_bytes", random.Random("secrets").randbytes)
+    with Cloud(now, latency=latency) as cloud, ids:
         stack = Stack(cloud)
         logger.handlers, logger.propagate = [stack.log], False
         logger.setLevel(logging.INFO)

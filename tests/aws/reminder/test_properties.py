@@ -9,7 +9,8 @@ import pytest
 
 from dev.sim.cloud import AwsError, Crash, Hang
 from dev.sim.reminder.config import MAIN, destination
-from tests.aws.reminder.world import PAGER, SWEEP, moment
+from dev.sim.reminder.stack import simulated
+from tests.aws.reminder.world import PAGER, SWEEP, World, moment
 
 INTERVAL, LIMIT = 300, 4
 ALARMS = ("a", "b", "c")
@@ -174,3 +175,15 @@ def test_the_promises_hold_whatever_happens(world, seed, mode):
     assert set(incidents.values()) - {"DIGEST"} == {"OK"}
     assert world.command("status")["episodes"] == []
     assert not world.queue.dead_letters
+
+
+def test_a_run_repeats_from_its_seed():
+    def run():
+        with simulated(BEGIN - 60) as stack:
+            world = World(stack, "step_functions")
+            world.apply(group_by=[])
+            Chaos(world, 0, crash_rate=0.01, error_rate=0.1)
+            world.until("12:30")
+            return world.sns.deliveries
+
+    assert run() == run() != []
