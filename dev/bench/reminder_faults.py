@@ -3,6 +3,7 @@
 import random
 from itertools import product
 
+from alarmloop.durations import MINUTE
 from dev.bench.reminder_load import ALARMS, FORMATS, ROUNDS
 from dev.bench.report import Figure, report
 from dev.sim.cloud import AwsError, Call, Crash
@@ -11,33 +12,44 @@ from dev.sim.reminder.storm import INTERVAL, START, storm
 
 FAILURE_RATE = 0.1
 KILL_RATE = 0.0005  # For each call, which comes to one full batch in six.
-END = START + (ROUNDS + 3) * INTERVAL
+# Minutes. A message that could not be hidden is gone for 12, and that can befall each round.
+COUNTED_AFTER = range(30, 121, 10)
 
 
 def measure(engine: str, message_format: str) -> list[Figure]:
-    draw = random.Random(2)
+    draw, counting = random.Random(2), False
 
     def fail(_: Call) -> None:
-        if draw.random() < FAILURE_RATE:
+        if not counting and draw.random() < FAILURE_RATE:
             raise AwsError("InternalError")
 
     def kill(_: Call) -> None:
-        if draw.random() < KILL_RATE:
+        if not counting and draw.random() < KILL_RATE:
             raise Crash
 
+    outcomes = []
     with storm(ALARMS) as run:
         run.stack.apply(
             engine=engine, message_format=message_format, interval=f"{INTERVAL}s", limit=ROUNDS
         )
         run.stack.cloud.before.append(fail)
         run.stack.cloud.after.append(kill)
-        run.stack.cloud.run_until(END)
-        outcome, killed = run.outcome(ROUNDS), run.stack.errors
-    case = f"{engine}, {message_format}"
+        for minutes in COUNTED_AFTER:
+            counting = False
+            run.stack.cloud.run_until(START + minutes * MINUTE)
+            counting = True  # Counting reads the ledger, and must not be killed.
+            outcomes.append(outcome := run.outcome(ROUNDS))
+            if not outcome.unsent:
+                break
+        killed = run.stack.errors
+    case, lost = f"{engine}, {message_format}", outcome.unsent
+    doubled = "not counted" if message_format == "chatbot" else outcome.doubled
+    lateness = f"{outcome.p99_lateness:.0f} s, {outcome.worst_lateness:.0f} s"
     return [
-        Figure(f"{case}: lost", f"{outcome.lost} of {ALARMS * ROUNDS:,}", "0", not outcome.lost),
-        Figure(f"{case}: invocations killed, doubled", f"{killed}, {outcome.doubled}"),
-        Figure(f"{case}: p99 lateness", f"{outcome.p99_lateness:.0f} s"),
+        Figure(f"{case}: lost", f"{lost} of {ALARMS * ROUNDS:,}", "0", not lost),
+        Figure(f"{case}: unsent after {COUNTED_AFTER[0]} minutes", f"{outcomes[0].unsent}"),
+        Figure(f"{case}: invocations killed, doubled", f"{killed}, {doubled}"),
+        Figure(f"{case}: p99 and worst lateness", lateness),
     ]
 
 

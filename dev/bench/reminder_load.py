@@ -64,9 +64,9 @@ def measure(engine: str, message_format: str, baseline_calls: float) -> list[Fig
         fewer = baseline_calls / (run.calls["DescribeAlarms"].total() / outcome.sends)
         late, slowest = outcome.p99_lateness, max(run.stack.durations)
         messages, fastest = len(run.stack.sns.deliveries), max(run.calls["Publish"].values())
-    wrong, case = outcome.lost + outcome.doubled, f"{engine}, {message_format}"
+    wrong, case = outcome.unsent + outcome.doubled, f"{engine}, {message_format}"
     return [
-        Figure(f"{case}: lost, doubled", f"{outcome.lost}, {outcome.doubled}", "0, 0", not wrong),
+        Figure(f"{case}: lost, doubled", f"{outcome.unsent}, {outcome.doubled}", "0, 0", not wrong),
         Figure(f"{case}: p99 lateness", f"{late:.0f} s", "under 60 s", late < 60),
         Figure(f"{case}: messages, most in a second", f"{messages:,}, {fastest}"),
         Figure(f"{case}: DescribeAlarms quota used", f"{share:.0%}", "a third", share <= 1 / 3),
@@ -84,7 +84,7 @@ def with_executions() -> Figure:
         outcome, started = run.outcome(2, interval), len(run.stack.states.executions)
     late = outcome.p99_lateness
     name = f"step_functions, every 10 minutes, {started:,} executions: p99 lateness"
-    return Figure(name, f"{late:.0f} s", "under 60 s", late < 60 and not outcome.lost)
+    return Figure(name, f"{late:.0f} s", "under 60 s", late < 60 and not outcome.unsent)
 
 
 def main() -> None:

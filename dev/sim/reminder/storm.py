@@ -42,9 +42,10 @@ SLOW_CALLS = {
 
 @dataclass(frozen=True)
 class Outcome:
-    lost: int
-    doubled: int
+    unsent: int  # So far. They are lost only if they never follow.
+    doubled: int  # Blind to a group's message that a crash left unrecorded.
     p99_lateness: float
+    worst_lateness: float
     sends: int
 
 
@@ -83,7 +84,7 @@ class Storm:
         )
         sends = sum(map(len, times.values()))
         p99 = lateness[int(len(lateness) * 0.99)]
-        return Outcome(len(due - times.keys()), sends - len(times), p99, sends)
+        return Outcome(len(due - times.keys()), sends - len(times), p99, lateness[-1], sends)
 
     def _notifications(self) -> Iterator[tuple[str, int, float]]:
         shared = []

@@ -9,6 +9,7 @@ from alarmloop.durations import DAY
 from dev.sim.cloud import AwsError, Hang
 from dev.sim.reminder.config import MAIN, destination
 from dev.sim.reminder.sns import PagerDuty
+from dev.sim.reminder.sqs import VISIBILITY
 from tests.aws.reminder.world import PAGER, facts, moment
 
 WRITES = ("UpdateItem", "BatchWriteItem", "PutItem")
@@ -139,6 +140,28 @@ def test_what_sns_never_takes_goes_to_the_dead_letter_queue(world, message_forma
     assert "InternalError" in first["error"]
     assert world.command("status")["episodes"] == []
     assert not world.queue.messages
+
+
+@pytest.mark.parametrize("during", ["BatchGetItem", "UpdateItem", "BatchWriteItem", "Publish"])
+def test_a_crash_while_no_message_can_be_hidden_only_delays_the_last_repeat(world, during):
+    world.apply(message_format="text", limit=2)
+    world.fire()
+    world.fail("ChangeMessageVisibilityBatch", "12:10", "12:11")
+    world.crash_after(during, "12:10")
+    world.until(moment("12:10:30") + VISIBILITY)
+    assert len(world.sends()) == 2 + (during == "Publish")
+    assert [row["sent"] for row in world.command("status")["episodes"]] == [2]
+
+
+@pytest.mark.parametrize("options", [{"group_by": []}, {"messages_per_minute": 1}])
+def test_a_first_notification_in_the_outbox_outlasts_dynamodb_and_its_alarm(world, options):
+    world.apply(limit=1, **options)
+    outage(world, dynamodb, "12:00:30", "20:00")
+    world.fire()
+    world.fire("12:00:15", "disk")
+    world.clear("12:10", "disk")
+    world.until("20:06")
+    assert len([one for one in world.sends() if "disk" in one.body]) == 1
 
 
 def test_a_connection_that_lambda_dropped_costs_no_time(world):
