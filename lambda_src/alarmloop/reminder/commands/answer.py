@@ -70,7 +70,8 @@ def resume_matching(settings: Settings, request: Json) -> Json:
         if _in_force(item, now) and (added := recording.add_answer(settings, item.arn, answer)):
             rows.append(views.alarm(item.arn) | {"answer": added.answers.given[-1]._asdict()})
     recording.wake(settings, [row["arn"] for row in rows])
-    return _header(settings, now) | {"changed": rows, "unchanged": [], "ended": 0, "cursor": cursor}
+    result = {"changed": rows, "unchanged": [], "ended": 0, "cursor": cursor}
+    return views.header(settings, now) | result
 
 
 def _answer(settings: Settings, verb: Verb, arn: str, before: LedgerItem, request: Json) -> Json:
@@ -90,7 +91,7 @@ def _answer(settings: Settings, verb: Verb, arn: str, before: LedgerItem, reques
             result = views.episode_status(decision.episode, decision, clock.now(), item.answers)
     earlier = [one._asdict() for one in _in_force(before, now)]
     answer = added.answers.given[-1]._asdict()
-    return _header(settings, now) | result | {"answer": answer, "earlier": earlier}
+    return views.header(settings, now) | result | {"answer": answer, "earlier": earlier}
 
 
 def _ack_all(settings: Settings, episodes: dict[str, str], request: Json) -> Json:
@@ -111,7 +112,11 @@ def _ack_all(settings: Settings, episodes: dict[str, str], request: Json) -> Jso
     changed, unchanged = rows(Outcome.ACKNOWLEDGED), rows(Outcome.ALREADY_ANSWERED)
     recording.wake(settings, [row["arn"] for row in changed])
     ended = len(outcomes) - len(changed) - len(unchanged)
-    return _header(settings, now) | {"changed": changed, "unchanged": unchanged, "ended": ended}
+    return views.header(settings, now) | {
+        "changed": changed,
+        "unchanged": unchanged,
+        "ended": ended,
+    }
 
 
 def _matching(settings: Settings, request: Json) -> tuple[list[LedgerItem], str | None]:
@@ -134,7 +139,3 @@ def _open_episode(item: LedgerItem) -> str | None:
 
 def _no_episode(arn: str) -> CommandError:
     return CommandError(f'"{name_of(arn)}" has no open episode; `why` says what it is doing')
-
-
-def _header(settings: Settings, now: float) -> Json:
-    return {"now": now, "has_members": bool(settings.members)}

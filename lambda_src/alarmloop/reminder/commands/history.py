@@ -27,9 +27,7 @@ def history(settings: Settings, request: Json) -> Json:
             logs.append(
                 (views.alarm(arn) if arn else {}) | {"entries": [*map(views.history_entry, wanted)]}
             )
-    return {
-        "now": now,
-        "has_members": bool(settings.members),
+    return views.header(settings, now) | {
         "retention": settings.history_retention,
         "episodes": [
             views.past(one)

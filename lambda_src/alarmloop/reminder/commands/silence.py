@@ -97,5 +97,4 @@ def _apply(settings: Settings, changed: Silence, entry: HistoryEntry) -> Json:
             if not one.ended and changed.holds(one.arn, one.tags, entry.at)
         )
         recording.wake(settings, islice(held, _MOST_WOKEN))
-    header = {"now": entry.at, "has_members": bool(settings.members)}
-    return header | views.silence(changed) | {"warnings": warnings}
+    return views.header(settings, entry.at) | views.silence(changed) | {"warnings": warnings}

@@ -33,11 +33,9 @@ def status(settings: Settings, request: Json) -> Json:
     warnings += sorted({line for one in seen.values() for line in one.problems})
     if last.at and now - last.at > 2 * sweep.PERIOD + MINUTE:
         warnings.append(f"The last sweep was {format_duration(now - last.at)} ago.")
-    return {
+    return views.header(settings, now) | {
         "name": settings.name,
         "engine": settings.engine,
-        "has_members": bool(settings.members),
-        "now": now,
         "last_sweep_at": last.at,
         "backlog": last.backlog,
         "warnings": warnings,

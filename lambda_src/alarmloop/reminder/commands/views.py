@@ -10,8 +10,13 @@ from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.history import HistoryEntry, Summary
 from alarmloop.reminder.core.pending import pending
 from alarmloop.reminder.core.plan import Decision
+from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.core.silences import Silence
 from alarmloop.runtime import Json
+
+
+def header(settings: Settings, now: float) -> Json:
+    return {"now": now, "has_members": bool(settings.members)}
 
 
 def alarm(arn: str) -> Json:

@@ -4,7 +4,7 @@ from alarmloop import clock
 from alarmloop.reminder.commands import lookup, views
 from alarmloop.reminder.commands.routes import policy_view
 from alarmloop.reminder.core.alarm import Observation, State, name_of
-from alarmloop.reminder.core.decide import known_tags
+from alarmloop.reminder.core.decide import is_watched, known_tags
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
@@ -20,9 +20,7 @@ def why(settings: Settings, request: Json) -> Json:
         arn, item = seen.arn, Ledger(settings).read([seen.arn])[seen.arn]
 
     now, tags = clock.now(), known_tags(item.episode, seen)
-    definition = seen.current and seen.current.definition
-    actions = definition.alarm_actions if definition else ()
-    verdict = settings.rulebook.selection.verdict(name_of(arn), tags, actions)
+    verdict = is_watched(item.episode, seen, settings.rulebook)
     decision = lookup.explain(settings, item, seen)
     episode = decision.episode
     return views.alarm(arn) | {

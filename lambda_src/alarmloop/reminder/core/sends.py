@@ -26,12 +26,6 @@ class NextSend(NamedTuple):
     due_at: float | None  # None once the limit is reached.
     gap_after: float
 
-    @property
-    def ready_at(self) -> float:
-        if self.due_at is None:
-            return math.inf
-        return max(0 if self.delivery.first_send_pending else self.due_at, self.delivery.not_before)
-
     def send(self, now: float) -> Send:
         assert self.due_at is not None
         number = self.delivery.sent + 1

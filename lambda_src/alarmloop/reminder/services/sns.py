@@ -29,7 +29,7 @@ def attributes(topic: str) -> TopicAttributes:
 
 
 class Publisher:
-    """Make one for each batch."""
+    """Make one for each batch. Unlike a CircuitBreaker, it never gives up on a slow topic."""
 
     def __init__(self) -> None:
         self._wasted: dict[str, float] = defaultdict(float)
