@@ -119,6 +119,11 @@ def test_encodings(trace, encoding):
     assert list(found.values) == BY_MINUTE
 
 
+def test_an_offset_is_not_taken_for_the_minutes_of_a_bare_hour(trace):
+    found = trace(["2026-03-03 05+05:30,1", "2026-03-03 06+05:30,2"])
+    assert (found.start, found.step) == (START.timestamp(), 3600)
+
+
 def test_seconds_from_zero_are_times(trace):
     assert list(trace(["t,v", "0,5", "120,7", "180,9"]).values) == [5, 5, 7, 9]
 

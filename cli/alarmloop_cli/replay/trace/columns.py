@@ -42,15 +42,9 @@ def read_columns(scan: Scan, decimal: Decimal | None) -> tuple[Integers, Floats,
 
 def _seconds(scan: Scan, readings: Floats) -> Floats:
     """Read in the wrong order, 01/02 and 02/02 are a month apart: the right one leaves no hole."""
-    valid = [one for one in readings if not np.isnan(one).any()]
-    if not valid:
-        first, row = row_at(scan, 0), row_at(scan, np.isnan(readings).argmax(axis=1).max())
-        like = "" if row == first else f" like {quoted(first.time)} in row {first.number}"
-        raise UserError(
-            f"row {row.number}: {quoted(row.time)} is not a date and time{like}; "
-            "2026-01-31 14:05 and 2026-01-31T14:05+01:00 always work"
-        )
-    best: Floats = min(valid, key=np.ptp)
+    problem = "is not a date and time, or not like those before it; 2026-01-31 14:05 always works"
+    valid = _fitting(scan, readings, "{time} " + problem)
+    best = min(valid, key=np.ptp)
     for rival in (one for one in valid if np.ptp(one) == np.ptp(best)):
         problem = "may have the day or the month first: write the dates as 2026-01-31"
         _refuse(scan, best - best[0] != rival - rival[0], "{time} " + problem)
@@ -79,11 +73,9 @@ def _interleaved(seconds: Floats, labels: Integers) -> bool:
 def _loads(scan: Scan, readings: Floats, units: Integers, decimal: Decimal | None) -> Floats:
     _refuse(scan, np.isnan(readings).all(axis=0), "the load {value} is not a number")
     _refuse(scan, units != units[0], "{value} is in another unit than the rows before it")
-    if decimal:
-        readings = readings[[list(Decimal).index(decimal)]]
-    unfit = np.logical_or.accumulate(np.isnan(readings), axis=1).all(axis=0)
-    _refuse(scan, unfit, "{value} uses its points or commas unlike --decimal or the rows before it")
-    valid: list[Floats] = [one for one in readings if not np.isnan(one).any()]
+    allowed = readings[[list(Decimal).index(decimal)]] if decimal else readings
+    problem = "{value} uses its points or commas unlike --decimal or the rows before it"
+    valid = _fitting(scan, allowed, problem)
     loads, other = valid[0], valid[-1]
     _refuse(scan, loads < 0, "the load {value} is negative")
     _refuse(scan, loads >= 1e100, "the load {value} is too large")
@@ -92,6 +84,12 @@ def _loads(scan: Scan, readings: Floats, units: Integers, decimal: Decimal | Non
         fix = "say which mark is the decimal one, with --decimal point or --decimal comma"
         _refuse(scan, loads != other, "{value} may have decimals or thousands: " + fix)
     return loads
+
+
+def _fitting(scan: Scan, readings: Floats, problem: str) -> list[Floats]:
+    """The ways of reading that fit every row."""
+    _refuse(scan, np.logical_or.accumulate(np.isnan(readings), axis=1).all(axis=0), problem)
+    return [one for one in readings if not np.isnan(one).any()]
 
 
 def _refuse(scan: Scan, wrong: NDArray[np.bool_] | np.bool_, problem: str) -> None:

@@ -17,6 +17,7 @@ from alarmloop_cli.replay.trace.rows import Row, Scan, choose_series, is_named, 
 # The comma comes late, since a file with another separator may have commas in its numbers.
 _SEPARATORS = "\t;|, "
 _SAMPLE_LINES = 2000
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _TIME_HEADING = re.compile(r"time|date|epoch|^ts$", re.IGNORECASE)
 _REMARK = re.compile(r"#|(?:grand )?(?:total|sum|average|mean|min|max|count)", re.IGNORECASE)
 
@@ -97,7 +98,7 @@ def _layout(data: bytes, separator: str) -> _Layout | None:
         return None
     time = _columns(body, times.looks_like_date)[:1]
     if time and not any(":" in line.cell(time[0]) for line in body):
-        time += _columns(body, times.CLOCK.match)[:1]
+        time += _columns(body, _TIME_OF_DAY.match)[:1]
     time = time or _epoch_column(wide, body)
     numeric = [at for at in _columns(body, looks_like_number) if at not in time]
     if not time or not numeric:

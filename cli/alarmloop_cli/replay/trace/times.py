@@ -15,13 +15,14 @@ _DATE = re.compile(
     r"|^(?:19|20)\d{6}(?:T\d{4,6}Z?|\d{4}|\d{6})$",
     re.IGNORECASE,
 )
-CLOCK = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?(?: ?([ap])\.?m\.?)?", re.IGNORECASE)
+_PAST_THE_HOUR = re.compile(r"(?<=\d)(?<![-+]\d\d):([0-5]\d)(?::((?:[0-5]\d|60)(?:[.,]\d+)?))?")
+# dateutil refuses the colon after a web log's year, and reverses the sign in "GMT+1".
+_MISREAD = re.compile(r"(?<=/\d{4}):|(?:GMT|UTC)(?=[-+]\d)")
 EPOCH = re.compile(r"(?!.{30})\d+(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _ZONE_HOURS = {
     "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
     "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11,
 }  # fmt: skip
-_ORDERS = ("mdy", "dmy", "ymd")
 _NO_DEFAULT = datetime(1, 1, 1, tzinfo=UTC)
 
 
@@ -35,33 +36,20 @@ def read_epoch(cell: str) -> float:
 
 def read_date(cell: str) -> list[float]:
     """The time in each order of day, month and year: NaN where that one does not fit."""
-    text = re.sub(r"(?<=/\d{4}):", " ", cell)  # In a web server's log a colon follows the year.
-    clock = CLOCK.search(text)
-    if clock is None:
-        return _in_each_order(text)
-    hour, minute = int(clock[1]), int(clock[2])
-    second = float((clock[3] or "0").replace(",", "."))
-    if hour > (12 if clock[4] else 23) or minute > 59 or second >= 61:
-        second = nan
-    if clock[4]:
-        hour = hour % 12 + (12 if clock[4] in "pP" else 0)
-    # dateutil is slow, so it reads each day once and the time of day is added to that.
-    midnights = _in_each_order(f"{text[: clock.start()]}00:00{text[clock.end() :]}")
-    return [midnight + hour * HOUR + minute * MINUTE + second for midnight in midnights]
+    text = _MISREAD.sub(" ", cell)
+    past = _PAST_THE_HOUR.search(text)
+    seconds = int(past[1]) * MINUTE + read_epoch(past[2] or "0") if past else 0
+    return [hour + seconds for hour in _in_each_order(_PAST_THE_HOUR.sub(":00", text, 1))]
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**14)  # dateutil is slow, so it reads each hour once.
 def _in_each_order(text: str) -> list[float]:
-    if re.match(r"\d{4}", text):
-        return [_parse(text, "ymd")] * len(_ORDERS)
-    return [_parse(text, order) for order in _ORDERS]
+    return [_parse(text, "ymd" if text[:4].isdigit() else order) for order in ("mdy", "dmy", "ymd")]
 
 
 def _parse(text: str, order: str) -> float:
     if not looks_like_date(text):
         return nan
-    # dateutil reads "GMT+1" as POSIX does, with the sign reversed; people do not.
-    text = re.sub(r"(?:GMT|UTC)(?=[-+]\d)", "", text)
     hints = parser.parserinfo(dayfirst=order == "dmy", yearfirst=order == "ymd")
     try:
         moment = parser.parse(text, hints, default=_NO_DEFAULT, tzinfos=_zone_offset)
