@@ -45,6 +45,21 @@ def test_an_acknowledged_alarm_is_tracked_but_not_remediated(world):
     assert (len(world.ssm.ops_items), len(world.ssm.runs)) == (1, 0)
 
 
+@pytest.mark.parametrize("answer", [None, "ack", "snooze"])
+def test_no_ops_item_opens_until_a_mute_lifts_whatever_else_pauses_the_alarm(world, answer):
+    world.apply(ops_item=OPS_ITEM)
+    world.fire()
+    world.until("12:02")
+    world.cloudwatch.mute_rules = {"patching": ["cpu"]}
+    if answer:
+        world.ask("12:05", answer, duration=7200)
+    world.until("12:40")
+    assert not world.ssm.ops_items
+    world.cloudwatch.mute_rules = {}
+    world.until("12:50")
+    assert len(world.ssm.ops_items) == 1
+
+
 def test_ops_items_are_capped_for_the_day(sqs_world, monkeypatch):
     monkeypatch.setattr(followups, "OPS_ITEMS_A_DAY", 3)
     sqs_world.apply(ops_item=OPS_ITEM)

@@ -4,10 +4,10 @@ import re
 from enum import StrEnum
 
 from alarmloop.durations import MINUTE
-from alarmloop.reminder.core.alarm import name_of, place_of
+from alarmloop.reminder.core.alarm import Observation, name_of, place_of
 from alarmloop.reminder.core.episode import Episode, Task
 from alarmloop.reminder.core.history import LOG_BATCH
-from alarmloop.reminder.core.pauses import Pause
+from alarmloop.reminder.core.pauses import Pause, paused_in_cloudwatch
 from alarmloop.reminder.core.policy import Policy, Runbook
 
 MAX_ATTEMPTS = 8  # With a doubling wait, about two hours.
@@ -21,7 +21,9 @@ class Followup(StrEnum):
     CLEAN_UP = "save the history and resolve OpsItems"
 
 
-def due_times(episode: Episode, policy: Policy, pause: Pause | None) -> dict[Followup, float]:
+def due_times(
+    episode: Episode, seen: Observation, policy: Policy, pause: Pause | None
+) -> dict[Followup, float]:
     """When each is due. An acknowledged alarm is still tracked, but left to whoever took it."""
     times: dict[Followup, float] = {}
     log_is_due = len(episode.log) >= (1 if episode.ended else LOG_BATCH)
@@ -29,7 +31,7 @@ def due_times(episode: Episode, policy: Policy, pause: Pause | None) -> dict[Fol
         times[Followup.CLEAN_UP] = (episode.cleanup or Task()).not_before
 
     item, run = episode.ops_item or Task(), episode.runbook or Task()
-    tracked = episode.firing and not (pause and pause.in_cloudwatch)
+    tracked = episode.firing and not paused_in_cloudwatch(episode, seen)
     if tracked and policy.ops_item and not item.finished:
         times[Followup.OPEN_OPS_ITEM] = max(
             episode.started_at + policy.ops_item.after, item.not_before

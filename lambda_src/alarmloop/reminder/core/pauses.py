@@ -53,7 +53,7 @@ def find_pause(
 ) -> Pause | None:
     if pause := _planned_pause(episode, answers, policy, now):
         return pause
-    if reason := _paused_in_cloudwatch(episode, seen):
+    if reason := paused_in_cloudwatch(episode, seen):
         # Often at first, when a composite's wait period is about to end. Later the sweep notices.
         recheck = min(policy.interval, max(_SHORTEST_RECHECK, episode.age(now) / 10))
         return Pause(reason, now + recheck, in_cloudwatch=True)
@@ -88,7 +88,7 @@ def _planned_pause(episode: Episode, answers: Answers, policy: Policy, now: floa
     return None
 
 
-def _paused_in_cloudwatch(episode: Episode, seen: Observation) -> str | None:
+def paused_in_cloudwatch(episode: Episode, seen: Observation) -> str | None:
     snapshot = seen.current
     if snapshot and not snapshot.actions_enabled:
         return "its actions are disabled"

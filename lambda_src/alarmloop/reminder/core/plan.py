@@ -150,7 +150,7 @@ def _with_followups(decision: Decision, seen: Observation, now: float) -> Decisi
         episode = lifecycle.summarise(episode)
     if episode.cleared:
         episode = lifecycle.close_ops_item(episode)
-    due_times = followups.due_times(episode, decision.policy, decision.pause)
+    due_times = followups.due_times(episode, seen, decision.policy, decision.pause)
     if not seen.confirms_alarm:
         # A message may go out unconfirmed, but nothing is opened or run on a guess.
         for followup in due_times.keys() & {Followup.OPEN_OPS_ITEM, Followup.START_RUNBOOK}:
