@@ -7,11 +7,11 @@ import uuid
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import boto3
 
-Json = dict[str, Any]
+from alarmloop.records import Json
 
 
 class Notification(NamedTuple):

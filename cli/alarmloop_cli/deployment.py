@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import boto3
 import typer
@@ -18,6 +18,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from alarmloop.aws import error_code
+from alarmloop.records import Json
 from alarmloop.runtime import READING_COMMANDS, VIEWER_ALIAS
 from alarmloop_cli.errors import UserError
 
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from mypy_boto3_lambda import LambdaClient
     from mypy_boto3_lambda.type_defs import InvocationResponseTypeDef
 
-Json = dict[str, Any]
 
 _PANEL = "Which deployment"
 NameOption = Annotated[

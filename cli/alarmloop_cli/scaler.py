@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from alarmloop.durations import MINUTE
+from alarmloop.records import Json
 from alarmloop_cli import times
 from alarmloop_cli.deployment import (
     ForOption,
-    Json,
     NameOption,
     NoteOption,
     ProfileOption,

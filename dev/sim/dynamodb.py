@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from alarmloop import clock
+from alarmloop.records import Json
 from dev.sim.cloud import AwsError
 from dev.sim.expressions import Expression, Item, plain, tokens
 
-Json = dict[str, Any]
 Key = tuple[Any, ...]
 
 MAX_ITEM_BYTES = 400 * 1024

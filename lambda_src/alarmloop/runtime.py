@@ -5,12 +5,11 @@ import os
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from alarmloop import clock
 from alarmloop.aws import AWS_ERRORS, describe_error
-
-Json = dict[str, Any]
+from alarmloop.records import Json
 
 METRIC_NAMESPACE = "alarmloop"
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from alarmloop.records import Json
 from alarmloop_cli import times
 from alarmloop_cli.deployment import (
     Deployment,
     ForOption,
-    Json,
     NameOption,
     NoteOption,
     ProfileOption,

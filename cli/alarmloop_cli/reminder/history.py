@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
+from alarmloop.records import Json
 from alarmloop.reminder.messages.message import utc_time
 from alarmloop_cli import export
-from alarmloop_cli.deployment import Json, NameOption, ProfileOption, RegionOption, find
+from alarmloop_cli.deployment import NameOption, ProfileOption, RegionOption, find
 from alarmloop_cli.export import Format
 from alarmloop_cli.output import JsonOption, person, print_lines, say, utc
 from alarmloop_cli.reminder.shared import PAST_TENSE, label

@@ -7,7 +7,8 @@ from collections import defaultdict
 import typer
 
 from alarmloop.durations import format_duration
-from alarmloop_cli.deployment import Json, NameOption, ProfileOption, RegionOption, find
+from alarmloop.records import Json
+from alarmloop_cli.deployment import NameOption, ProfileOption, RegionOption, find
 from alarmloop_cli.output import JsonOption, print_facts, print_json, printable, say, warn
 from alarmloop_cli.reminder import shared
 from alarmloop_cli.reminder.selectors import AccountOption, PrefixOption, TagOption, selector

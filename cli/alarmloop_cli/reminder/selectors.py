@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from alarmloop_cli.deployment import Json
+from alarmloop.records import Json
 from alarmloop_cli.errors import UserError
 
 _PANEL = "Which alarms"

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from alarmloop_cli.deployment import Json
+from alarmloop.records import Json
 from alarmloop_cli.output import person, utc
 
 AlarmArgument = Annotated[str, typer.Argument(help="The alarm's exact name, or its ARN.")]

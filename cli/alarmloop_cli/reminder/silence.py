@@ -6,11 +6,11 @@ import typer
 from botocore.exceptions import BotoCoreError, ClientError
 
 from alarmloop import clock
+from alarmloop.records import Json
 from alarmloop_cli import times
 from alarmloop_cli.deployment import (
     Deployment,
     ForOption,
-    Json,
     NameOption,
     NoteOption,
     ProfileOption,

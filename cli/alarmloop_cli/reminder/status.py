@@ -7,7 +7,8 @@ import typer
 from rich.cells import cell_len, set_cell_size
 
 from alarmloop.durations import format_duration
-from alarmloop_cli.deployment import Json, NameOption, ProfileOption, RegionOption, find
+from alarmloop.records import Json
+from alarmloop_cli.deployment import NameOption, ProfileOption, RegionOption, find
 from alarmloop_cli.output import (
     JsonOption,
     aligned,

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from alarmloop_cli.deployment import Json, NameOption, ProfileOption, RegionOption, find
+from alarmloop.records import Json
+from alarmloop_cli.deployment import NameOption, ProfileOption, RegionOption, find
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.output import JsonOption, print_json, print_table, say, warn
 

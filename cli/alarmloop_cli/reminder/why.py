@@ -1,12 +1,7 @@
 """`alarmloop reminder why`"""
 
-from alarmloop_cli.deployment import (
-    Json,
-    NameOption,
-    ProfileOption,
-    RegionOption,
-    find,
-)
+from alarmloop.records import Json
+from alarmloop_cli.deployment import NameOption, ProfileOption, RegionOption, find
 from alarmloop_cli.output import (
     JsonOption,
     print_facts,

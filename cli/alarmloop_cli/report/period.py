@@ -8,8 +8,9 @@ import typer
 
 from alarmloop import clock
 from alarmloop.durations import MINUTE, format_duration
+from alarmloop.records import Json
 from alarmloop_cli import times
-from alarmloop_cli.deployment import Deployment, Json
+from alarmloop_cli.deployment import Deployment
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.output import utc, warn
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from alarmloop.records import Json
 from dev.sim.cloud import ACCOUNT, REGION, AwsError, Cloud, page
 
-Json = dict[str, Any]
 Where = tuple[str, str]  # Account and region.
 
 HOME = (ACCOUNT, REGION)

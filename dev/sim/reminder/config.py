@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from alarmloop.durations import DAY, parse_duration
+from alarmloop.records import Json
 from dev.sim.cloud import ACCOUNT, REGION
-
-Json = dict[str, Any]
 
 NAME = "alarmloop-reminder"
 QUEUE_URL = f"https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/{NAME}"

@@ -5,9 +5,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from alarmloop.records import Json
 from dev.sim.cloud import AwsError, Cloud
-
-Json = dict[str, Any]
 
 _FIFO_ID = re.compile(r"[!-~]{1,128}")
 _DEDUPLICATION = 300

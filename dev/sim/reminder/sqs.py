@@ -6,12 +6,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from alarmloop.durations import DAY, HOUR
+from alarmloop.records import Json
 from dev.sim.cloud import AwsError, Cloud
-
-Json = dict[str, Any]
 
 # As in modules/reminder/queue.tf.
 VISIBILITY = 720

@@ -5,9 +5,8 @@ import uuid
 from datetime import UTC, datetime
 from typing import Any
 
+from alarmloop.records import Json
 from dev.sim.cloud import AwsError, Cloud
-
-Json = dict[str, Any]
 
 
 class FakeSSM:

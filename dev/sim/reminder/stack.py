@@ -11,6 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 from alarmloop import aws
+from alarmloop.records import Json
 from alarmloop.reminder import handler
 from dev.sim.cloud import Cloud, Crash
 from dev.sim.dynamodb import FakeDynamoDB
@@ -20,8 +21,6 @@ from dev.sim.reminder.sns import FakeSNS
 from dev.sim.reminder.sqs import FakeQueue, Mapping
 from dev.sim.reminder.ssm import FakeSSM
 from dev.sim.reminder.states import FakeStepFunctions
-
-Json = dict[str, Any]
 
 ENGINES = ("sqs", "step_functions")
 TIMEOUT = 120

@@ -9,12 +9,11 @@ from functools import partial
 from typing import Any
 
 from alarmloop.durations import DAY
+from alarmloop.records import Json
 from dev.sim.cloud import AwsError, Cloud
 from dev.sim.reminder.config import QUEUE_URL
 from dev.sim.reminder.sqs import FakeQueue
 from dev.tools import ROOT
-
-Json = dict[str, Any]
 
 MAX_EVENTS = 25_000
 MAX_AGE = 365 * DAY

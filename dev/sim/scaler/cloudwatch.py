@@ -10,10 +10,9 @@ from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from alarmloop.records import Json
 from dev.sim.cloud import AwsError, Cloud, page
 from dev.sim.scaler.metric_math import Series, calculate
-
-Json = dict[str, Any]
 
 _LATE_EVERY = 11  # Minutes.
 _KEPT_FOR, _FEWEST_KEPT = 45 * 60, 40

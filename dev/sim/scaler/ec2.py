@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from alarmloop.records import Json
 from dev.sim.cloud import ACCOUNT, REGION, AwsError, Cloud, page
-
-Json = dict[str, Any]
 
 PENDING_SECONDS = 25
 STOPPING_SECONDS = 50

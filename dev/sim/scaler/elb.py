@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from alarmloop.records import Json
 from dev.sim.cloud import ACCOUNT, REGION, AwsError, Cloud, page
 from dev.sim.scaler.ec2 import VPC, FakeEC2, Machine
-
-Json = dict[str, Any]
 
 FIRST_HEALTH_CHECK = 30
 _ARN = f"arn:aws:elasticloadbalancing:{REGION}:{ACCOUNT}"

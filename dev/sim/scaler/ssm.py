@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from alarmloop.records import Json
 from dev.sim.cloud import AwsError, Cloud, page
 from dev.sim.scaler.ec2 import FakeEC2, Machine
 
-Json = dict[str, Any]
 # Called as a command is sent. Gives how many seconds it will run, and whether it will succeed.
 Script = Callable[[Machine], tuple[float, bool]]
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from alarmloop.records import Json
 from alarmloop_cli.replay.figures import overloaded
-from dev.sim.scaler.world import Json, World
+from dev.sim.scaler.world import World
 
 
 @dataclass

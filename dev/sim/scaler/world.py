@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from alarmloop.durations import HOUR
+from alarmloop.records import Json
 from alarmloop.scaler.core.slots import DEFAULT_SLOT, parse_slots
 from alarmloop.scaler.handler import handler
 from dev.sim.cloud import ACCOUNT, REGION, Cloud, Quota
@@ -22,8 +23,6 @@ from dev.sim.scaler.ec2 import FakeEC2, FakeECS, Machine
 from dev.sim.scaler.elb import FakeClassicELB, FakeELB, TargetGroup
 from dev.sim.scaler.sqs import FakeSQS
 from dev.sim.scaler.ssm import FakeSSM
-
-Json = dict[str, Any]
 
 MONDAY = 1_767_571_200.0  # 5 January 2026, 00:00 UTC.
 TIMEOUT = 180  # As in modules/scaler.

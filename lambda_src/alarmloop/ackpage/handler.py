@@ -9,11 +9,12 @@ from urllib.parse import parse_qsl, urlencode
 from alarmloop import aws, clock
 from alarmloop.ackpage import form, page
 from alarmloop.logs import log_as_json
+from alarmloop.records import Json
 from alarmloop.reminder.core.answers import TooManyAnswersError, Verb
 from alarmloop.reminder.core.links import Link, read_link
 from alarmloop.reminder.services.dynamodb import answers, group_messages
 from alarmloop.reminder.services.dynamodb.group_messages import Outcome
-from alarmloop.runtime import Context, Json, load_config
+from alarmloop.runtime import Context, load_config
 
 log = logging.getLogger(__name__)
 log_as_json()

@@ -4,11 +4,12 @@ from functools import cache
 
 from alarmloop import records, runtime
 from alarmloop.logs import log_as_json
+from alarmloop.records import Json
 from alarmloop.reminder import commands, install, sweep
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.regions import region_names
 from alarmloop.reminder.worker import Worker
-from alarmloop.runtime import Context, Json
+from alarmloop.runtime import Context
 
 log_as_json()
 

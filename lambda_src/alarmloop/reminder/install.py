@@ -5,10 +5,11 @@ import logging
 from botocore.exceptions import BotoCoreError
 
 from alarmloop import aws
+from alarmloop.records import Json
 from alarmloop.reminder import health, sweep
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import stepfunctions
-from alarmloop.runtime import Context, Json
+from alarmloop.runtime import Context
 
 _RESERVE_MS = 10_000
 

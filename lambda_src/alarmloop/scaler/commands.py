@@ -5,7 +5,8 @@ from functools import partial
 
 from alarmloop import clock
 from alarmloop.durations import DAY, format_duration, parse_duration
-from alarmloop.runtime import CommandError, Json
+from alarmloop.records import Json
+from alarmloop.runtime import CommandError
 from alarmloop.scaler import history
 from alarmloop.scaler.core import slot_status, status
 from alarmloop.scaler.core.fleet import Action, ActionKind

@@ -4,7 +4,8 @@ import json
 from datetime import datetime
 
 from alarmloop.logs import log_as_json
-from alarmloop.runtime import Context, Json, is_viewer, load_config, serve_command, serve_viewer
+from alarmloop.records import Json
+from alarmloop.runtime import Context, is_viewer, load_config, serve_command, serve_viewer
 from alarmloop.scaler import install
 from alarmloop.scaler.commands import commands
 from alarmloop.scaler.core.settings import Deployment

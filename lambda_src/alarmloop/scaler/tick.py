@@ -5,7 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from alarmloop import clock
-from alarmloop.runtime import Context, Json, emit_metrics
+from alarmloop.records import Json
+from alarmloop.runtime import Context, emit_metrics
 from alarmloop.scaler import history
 from alarmloop.scaler.act import Actor
 from alarmloop.scaler.core import slot_status, status

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from functools import partial
 
+from alarmloop.records import Json
 from alarmloop.reminder.commands import answer, history, routes, silence, status, test, why
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.runtime import Json
 
 _COMMANDS = {
     "ack": answer.ack,

@@ -4,6 +4,7 @@ import re
 
 from alarmloop import clock
 from alarmloop.durations import format_duration
+from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, recording, views
 from alarmloop.reminder.core import links
 from alarmloop.reminder.core.alarm import State, name_of
@@ -13,7 +14,7 @@ from alarmloop.reminder.services import cloudwatch
 from alarmloop.reminder.services.dynamodb import group_messages
 from alarmloop.reminder.services.dynamodb.group_messages import Outcome
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
-from alarmloop.runtime import CommandError, Json
+from alarmloop.runtime import CommandError
 
 
 def ack(settings: Settings, request: Json) -> Json:

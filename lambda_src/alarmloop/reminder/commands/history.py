@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping
 
 from alarmloop import clock
+from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, views
 from alarmloop.reminder.core.history import HistoryEntry, Log, Summary
 from alarmloop.reminder.core.pauses import with_answers
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.dynamodb import history as table
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
-from alarmloop.runtime import Json
 
 
 def history(settings: Settings, request: Json) -> Json:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from alarmloop import clock, records
+from alarmloop.records import Json
 from alarmloop.reminder.core.alarm import Observation, name_of
 from alarmloop.reminder.core.decide import decide
 from alarmloop.reminder.core.episode import Episode
@@ -11,7 +12,7 @@ from alarmloop.reminder.core.plan import Decision
 from alarmloop.reminder.core.selectors import Selector
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
-from alarmloop.runtime import CommandError, Json
+from alarmloop.runtime import CommandError
 
 _ALARM_ARN = re.compile(r"arn:[a-z-]+:cloudwatch:[a-z0-9-]+:[0-9]{12}:alarm:.{1,255}")
 

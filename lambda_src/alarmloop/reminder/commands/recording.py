@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from alarmloop import aws
 from alarmloop.durations import DAY, parse_duration
+from alarmloop.records import Json
 from alarmloop.reminder.core import links
 from alarmloop.reminder.core.answers import LONGEST_NOTE, Answer, TooManyAnswersError, Verb
 from alarmloop.reminder.core.history import HistoryEntry, Log
@@ -12,7 +13,7 @@ from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import sqs
 from alarmloop.reminder.services.dynamodb import answers, history
 from alarmloop.reminder.services.dynamodb.answers import AnswerItem
-from alarmloop.runtime import CommandError, Json
+from alarmloop.runtime import CommandError
 
 LONGEST_DURATION = 365 * DAY
 

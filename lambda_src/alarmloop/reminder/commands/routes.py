@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 from alarmloop import aws, clock, records
+from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, views
 from alarmloop.reminder.core.alarm import Snapshot, name_of
 from alarmloop.reminder.core.policy import Policy
 from alarmloop.reminder.core.selectors import Selector, Tags
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
-from alarmloop.runtime import Json
 
 # One answer is kept well within Lambda's 6 MB and the function's timeout.
 _MOST_ROWS = 500

@@ -5,6 +5,7 @@ from contextlib import suppress
 from itertools import islice
 
 from alarmloop import aws, clock, records
+from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, recording, views
 from alarmloop.reminder.core.answers import Verb
 from alarmloop.reminder.core.history import HistoryEntry, Kind, Log
@@ -13,7 +14,7 @@ from alarmloop.reminder.core.silences import Silence, Silences
 from alarmloop.reminder.services.dynamodb import history
 from alarmloop.reminder.services.dynamodb.ledger import SILENCES, ConflictError, Ledger
 from alarmloop.reminder.services.retries import with_retries
-from alarmloop.runtime import CommandError, Json
+from alarmloop.runtime import CommandError
 
 # Every batch of alarms reads all of them.
 MOST_SILENCES = 100

@@ -2,6 +2,7 @@
 
 from alarmloop import clock
 from alarmloop.durations import MINUTE, format_duration
+from alarmloop.records import Json
 from alarmloop.reminder import health, sweep
 from alarmloop.reminder.commands import views
 from alarmloop.reminder.commands.lookup import explain, selector, selects
@@ -11,7 +12,6 @@ from alarmloop.reminder.core.policy import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
 from alarmloop.reminder.services.dynamodb.ledger import Ledger
-from alarmloop.runtime import Json
 
 
 def status(settings: Settings, request: Json) -> Json:

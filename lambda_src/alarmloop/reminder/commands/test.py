@@ -3,6 +3,7 @@
 import secrets
 
 from alarmloop import aws, clock
+from alarmloop.records import Json
 from alarmloop.reminder import health, messages
 from alarmloop.reminder.core.alarm import Definition, Kind, Metric, Query, State, Transition
 from alarmloop.reminder.core.episode import Episode, Notice, Send
@@ -10,7 +11,7 @@ from alarmloop.reminder.core.policy import Destination
 from alarmloop.reminder.core.rules import inherit
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import sns
-from alarmloop.runtime import CommandError, Json
+from alarmloop.runtime import CommandError
 
 # SNS keeps no order, and a pager needs a moment to page before the incident is resolved.
 _SECONDS_BEFORE_OK = 20

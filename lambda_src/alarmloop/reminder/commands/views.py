@@ -3,6 +3,7 @@
 import math
 
 from alarmloop import records
+from alarmloop.records import Json
 from alarmloop.reminder.core import followups, links, pauses, sends
 from alarmloop.reminder.core.alarm import name_of, place_of
 from alarmloop.reminder.core.answers import Answers, acknowledgement
@@ -12,7 +13,6 @@ from alarmloop.reminder.core.pending import pending
 from alarmloop.reminder.core.plan import Decision
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.core.silences import Silence
-from alarmloop.runtime import Json
 
 
 def header(settings: Settings, now: float) -> Json:

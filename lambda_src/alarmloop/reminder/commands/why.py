@@ -1,6 +1,7 @@
 """`why`: how one alarm is treated, or would be if it fired, and for what reason."""
 
 from alarmloop import clock
+from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, views
 from alarmloop.reminder.commands.routes import policy_view
 from alarmloop.reminder.core.alarm import Observation, State, name_of
@@ -8,7 +9,7 @@ from alarmloop.reminder.core.decide import is_watched, known_tags
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
-from alarmloop.runtime import CommandError, Json
+from alarmloop.runtime import CommandError
 
 
 def why(settings: Settings, request: Json) -> Json:

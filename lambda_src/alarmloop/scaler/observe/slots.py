@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from alarmloop import aws
 from alarmloop.durations import MINUTE
-from alarmloop.runtime import Json
+from alarmloop.records import Json
 from alarmloop.scaler.core import polling
 from alarmloop.scaler.core.credits import Credits
 from alarmloop.scaler.core.datapoints import LONGEST_LAG

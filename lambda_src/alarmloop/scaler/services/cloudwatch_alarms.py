@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from alarmloop import aws, clock
 from alarmloop.alarm_types import describe_all_types
-from alarmloop.runtime import Json
+from alarmloop.records import Json
 from alarmloop.scaler.core.definitions import Template
 
 if TYPE_CHECKING:

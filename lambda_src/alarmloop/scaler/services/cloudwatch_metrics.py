@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from alarmloop import aws
 from alarmloop.durations import MINUTE
-from alarmloop.runtime import Json
+from alarmloop.records import Json
 from alarmloop.scaler.core.datapoints import FILLS_FOR, LONGEST_LAG, Series
 from alarmloop.scaler.core.definitions import Metric, ec2_metric, request_count
 from alarmloop.scaler.core.requests import RequestCounts
