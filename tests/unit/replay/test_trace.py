@@ -88,6 +88,8 @@ SPELLINGS = {
     "month names": ["time,load", *rows('"{t:%b %d, %Y %H:%M}",{v}')],
     "mail": rows('"{t:%a, %d %b %Y %H:%M:%S} GMT",{v}'),
     "access log": rows("{t:%d/%b/%Y:%H:%M:%S %z},{v}"),
+    "kibana": rows('"{t:%b %d, %Y @ %H:%M:%S}.000",{v}'),
+    "javascript": rows("{t:%a %b %d %Y %H:%M:%S} GMT+0000 (Coordinated Universal Time),{v}"),
     "compact": rows("{t:%Y%m%dT%H%M%SZ},{v}"),
     "clocks change": rows("{t},{v}", time=summer_time),
     "zone name": rows("{t:%Y-%m-%d %H:%M} EST,{v}", time=lambda t: t - timedelta(hours=5)),
@@ -119,9 +121,12 @@ def test_encodings(trace, encoding):
     assert list(found.values) == BY_MINUTE
 
 
-def test_an_offset_is_not_taken_for_the_minutes_of_a_bare_hour(trace):
-    found = trace(["2026-03-03 05+05:30,1", "2026-03-03 06+05:30,2"])
-    assert (found.start, found.step) == (START.timestamp(), 3600)
+@pytest.mark.parametrize(
+    ("time", "seconds"),
+    [("2026-03-03 05+05:30", 0), ("2026-03-02 20-03:30", 0), ("02.03.2026-23:30:15", 15)],
+)
+def test_an_offset_and_a_time_of_day_are_told_apart(trace, time, seconds):
+    assert trace([f"{time},1", "2026-03-03 00:00,2"]).start == START.timestamp() + seconds
 
 
 def test_seconds_from_zero_are_times(trace):

@@ -15,9 +15,10 @@ _DATE = re.compile(
     r"|^(?:19|20)\d{6}(?:T\d{4,6}Z?|\d{4}|\d{6})$",
     re.IGNORECASE,
 )
-_PAST_THE_HOUR = re.compile(r"(?<=\d)(?<![-+]\d\d):([0-5]\d)(?::((?:[0-5]\d|60)(?:[.,]\d+)?))?")
-# dateutil refuses the colon after a web log's year, and reverses the sign in "GMT+1".
-_MISREAD = re.compile(r"(?<=/\d{4}):|(?:GMT|UTC)(?=[-+]\d)")
+_PAST_THE_HOUR = re.compile(r"(?<=\d)(?<!\+\d\d):([0-5]\d)(?::((?:[0-5]\d|60)(?:[.,]\d+)?))?")
+# What dateutil refuses or misreads: a web log's colon, Kibana's @, a zone's long name, "GMT" in
+# "GMT+1", where it reverses the sign.
+_MISREAD = re.compile(r"(?<=/\d{4}):|@|\([a-zA-Z ]{6,40}\)|(?:GMT|UTC)(?=[-+]\d)")
 EPOCH = re.compile(r"(?!.{30})\d+(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _ZONE_HOURS = {
     "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
