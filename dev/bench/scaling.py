@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from alarmloop_cli.replay.peers import PEERS
 from alarmloop_cli.replay.trace.read import read_trace
 from dev.bench.report import Figure, report
 from dev.example_trace import web_shop_csv
-from dev.sim.loads import SHAPES, generate
+from dev.sim.loads import SHAPES, generate, web_shop
 from dev.sim.stability import WORLDS, step_response
 
 _DEFAULT_FOLDER = Path(__file__).resolve().parents[3] / "shared" / "scaler" / "traces"
@@ -136,32 +137,41 @@ def _stability() -> list[Figure]:
     return figures
 
 
-def _seconds_and_megabytes(days: int) -> tuple[float, float]:
+def _seconds_and_megabytes(lines: Iterable[str]) -> tuple[float, float]:
     """Of the whole command. CPU time, which other work on the machine hardly changes."""
-    with tempfile.TemporaryDirectory() as folder:
-        trace = Path(folder) / "trace.csv"
-        trace.write_text(web_shop_csv(days))
+    with tempfile.NamedTemporaryFile("w", suffix=".csv") as trace:
+        trace.writelines(lines)
+        trace.flush()
         program = Path(sys.executable).with_name("alarmloop")
-        command = [str(program), "scaler", "replay", str(trace), "--json"]
+        command = [str(program), "scaler", "replay", trace.name, "--json"]
         child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
-        raise SystemExit(f"the replay of {days} days failed")
+        raise SystemExit("the replay failed")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (
         1e6 if sys.platform == "darwin" else 1e3
     )
 
 
+def _every_second(days: int) -> Iterator[str]:
+    start = datetime(2026, 3, 2, tzinfo=UTC)
+    for minute, load in enumerate(generate(web_shop, days)):
+        for second in range(minute * 60, minute * 60 + 60):
+            yield f"{start + timedelta(seconds=second):%Y-%m-%d %H:%M:%S},{load:07.2f}\n"
+
+
 def _speed() -> list[Figure]:
-    seconds, megabytes = _seconds_and_megabytes(30)
-    long_seconds, long_megabytes = _seconds_and_megabytes(300)
+    seconds, megabytes = _seconds_and_megabytes([web_shop_csv(30)])
+    dense_seconds, dense_megabytes = _seconds_and_megabytes(_every_second(20))
+    long_seconds, long_megabytes = _seconds_and_megabytes([web_shop_csv(300)])
     slower, larger = long_seconds / seconds, long_megabytes / megabytes
     return [
         Figure("30 days with peers: CPU time", f"{seconds:.1f} s", "< 30 s", seconds < 30),
         Figure("30 days with peers: memory", f"{megabytes:.0f} MB", "< 300 MB", megabytes < 300),
         Figure("300 days / 30 days: time", f"{slower:.1f}", "<= 12", slower <= 12),
         Figure("300 days / 30 days: memory", f"{larger:.1f}"),
+        Figure("20 days by the second, 48 MB", f"{dense_seconds:.0f} s, {dense_megabytes:.0f} MB"),
     ]
 
 
