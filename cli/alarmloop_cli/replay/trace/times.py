@@ -24,6 +24,7 @@ _ZONE_HOURS = {
     "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
     "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11,
 }  # fmt: skip
+_ORDERS = ("mdy", "dmy", "ymd")
 _NO_DEFAULT = datetime(1, 1, 1, tzinfo=UTC)
 
 
@@ -39,13 +40,18 @@ def read_date(cell: str) -> list[float]:
     """The time in each order of day, month and year: NaN where that one does not fit."""
     text = _MISREAD.sub(" ", cell)
     past = _PAST_THE_HOUR.search(text)
-    seconds = int(past[1]) * MINUTE + read_epoch(past[2] or "0") if past else 0
-    return [hour + seconds for hour in _in_each_order(_PAST_THE_HOUR.sub(":00", text, 1))]
+    if past is None:
+        return _in_each_order(text)
+    seconds = int(past[1]) * MINUTE + read_epoch(past[2] or "0")
+    on_the_hour = f"{text[: past.start()]}:00{text[past.end() :]}"
+    return [hour + seconds for hour in _in_each_order(on_the_hour)]
 
 
 @lru_cache(maxsize=2**14)  # dateutil is slow, so it reads each hour once.
 def _in_each_order(text: str) -> list[float]:
-    return [_parse(text, "ymd" if text[:4].isdigit() else order) for order in ("mdy", "dmy", "ymd")]
+    if text[:4].isdigit():
+        return [_parse(text, "ymd")] * len(_ORDERS)
+    return [_parse(text, order) for order in _ORDERS]
 
 
 def _parse(text: str, order: str) -> float:
