@@ -31,7 +31,7 @@ def describe_all_types(
             raise
         # A region may refuse the type LogAlarm.
         page = cloudwatch.describe_alarms(**request, AlarmTypes=OLDER_ALARM_TYPES)
-    records = [one for kind in ALARM_TYPES for one in page.get(f"{kind}s", ())]
+    records = [alarm for kind in ALARM_TYPES for alarm in page.get(f"{kind}s", ())]
     return records, page.get("NextToken")
 
 

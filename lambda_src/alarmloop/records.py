@@ -10,14 +10,16 @@ import json
 from collections.abc import Callable, Mapping, Set
 from enum import Enum
 from functools import cache
-from types import NoneType, UnionType
+from types import MappingProxyType, NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
-FORMAT = 2
+FORMAT = 3
 
 Json = dict[str, Any]
 Record = TypeVar("Record")
 Convert = Callable[[Any], Any]
+# By the format that each reads. It returns the same record's fields in the next format.
+Migrations = Mapping[int, Callable[[Json], Json]]
 
 # A record of what can be learnt again. If it was stored in another shape, it starts afresh.
 Learnt = Annotated[Record, "learnt"]
@@ -28,25 +30,30 @@ def dumps(record: object) -> str:
     return json.dumps(document, separators=(",", ":"), ensure_ascii=False)
 
 
-def loads(kind: type[Record], text: str | bytes, migrate: Callable[[Json], Json] = dict) -> Record:
-    """`migrate` turns the fields of format 1 into today's. Fields that are gone are ignored."""
-    document = json.loads(text)
-    stored_as = document["format"]
-    if stored_as not in (1, FORMAT):
+def loads(
+    kind: type[Record], text: str | bytes, migrations: Migrations = MappingProxyType({})
+) -> Record:
+    """Returns a record of any released format as today's. Fields that are gone are ignored."""
+    fields = json.loads(text)
+    stored_as = fields["format"]
+    if stored_as not in range(1, FORMAT + 1):
         raise ValueError(f"a record has format {stored_as}; this release reads up to {FORMAT}")
-    del document["format"]
-    record: Record = _reader(kind, False)(migrate(document) if stored_as == 1 else document)  # type: ignore[arg-type]
+    del fields["format"]
+    for version, migrate in sorted(migrations.items()):
+        if version >= stored_as:
+            fields = migrate(fields)
+    record: Record = _reader(kind, False)(fields)  # type: ignore[arg-type]
     return record
 
 
 def build(kind: type[Record], document: object) -> Record:
-    """For settings, where an unknown key is a mistake that must not pass in silence."""
+    """Returns settings as a record. An unknown key is a mistake, so it raises ValueError."""
     record: Record = _reader(kind, True)(document)  # type: ignore[arg-type]
     return record
 
 
 def plain(value: Any) -> Any:  # noqa: ANN401
-    """As lists, dicts, strings and numbers."""
+    """Returns the value as lists, dicts, strings and numbers."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Mapping):
@@ -70,8 +77,8 @@ def _fields(kind: Any) -> list[tuple[str, object, str | None]]:  # noqa: ANN401
     missing = dataclasses.MISSING
     if dataclasses.is_dataclass(kind):
         defaults = {
-            one.name: one.default if one.default_factory is missing else one.default_factory()
-            for one in dataclasses.fields(kind)
+            spec.name: spec.default if spec.default_factory is missing else spec.default_factory()
+            for spec in dataclasses.fields(kind)
         }
     else:
         defaults = {name: kind._field_defaults.get(name, missing) for name in kind._fields}
@@ -80,7 +87,7 @@ def _fields(kind: Any) -> list[tuple[str, object, str | None]]:  # noqa: ANN401
 
 
 def _shape(hint: Any) -> str | None:  # noqa: ANN401
-    """A blank record shows its fields' names and how long its tuples are."""
+    """Returns a digest of a blank record: its fields' names and its tuples' lengths."""
     if get_origin(hint) is not Annotated:
         return None
     return hashlib.sha256(repr(get_args(hint)[0]()).encode()).hexdigest()[:8]
@@ -93,7 +100,7 @@ def _reader(kind: Any, strict: bool) -> Convert:  # noqa: ANN401
         return _learnt_reader(arguments[0], _shape(kind))
     if origin in (UnionType, Union):
         # Several types may share a field only if JSON tells them apart, as with int | str.
-        present = _reader(next(one for one in arguments if one is not NoneType), strict)
+        present = _reader(next(hint for hint in arguments if hint is not NoneType), strict)
         return lambda value: None if value is None else present(value)
     if origin not in (None, Literal):
         return _collection_reader(origin, arguments, strict)
@@ -103,12 +110,12 @@ def _reader(kind: Any, strict: bool) -> Convert:  # noqa: ANN401
 
 
 def _collection_reader(origin: Any, arguments: tuple[Any, ...], strict: bool) -> Convert:  # noqa: ANN401
-    readers = [_reader(one, strict) for one in arguments if one is not ...]
+    readers = [_reader(hint, strict) for hint in arguments if hint is not ...]
     if issubclass(origin, Mapping):
         key, item = int if arguments[0] is int else readers[0], readers[1]
         return lambda values: {key(name): item(value) for name, value in values.items()}
     if origin is tuple and ... not in arguments:
-        return lambda values: tuple(read(one) for read, one in zip(readers, values, strict=True))
+        return lambda values: tuple(read(item) for read, item in zip(readers, values, strict=True))
     collect = origin if origin in (list, set, frozenset) else tuple
     return lambda values: collect(map(readers[0], values))
 

@@ -49,7 +49,7 @@ def test_a_record_comes_back_as_it_was():
 
 def test_fields_are_stored_by_name_without_their_defaults():
     assert json.loads(records.dumps(Whole(spares=(Part("a"),)))) == {
-        "format": 2,
+        "format": records.FORMAT,
         "spares": [{"name": "a"}],
     }
 
@@ -60,15 +60,19 @@ def test_a_field_that_is_gone_is_ignored_in_a_record_but_refused_in_settings():
         records.build(Whole, {"parts": {"a": {"name": "a", "size": 1}}})
 
 
-@pytest.mark.parametrize(("stored_as", "name"), [(1, "migrated"), (2, "a")])
-def test_only_format_1_is_migrated(stored_as, name):
+@pytest.mark.parametrize(("stored_as", "name"), [(1, "a12"), (2, "a2"), (3, "a")])
+def test_a_record_passes_each_migration_from_its_own_format_on(stored_as, name):
+    migrations = {
+        2: lambda old: {"name": old["name"] + "2"},
+        1: lambda old: {"name": old["name"] + "1"},
+    }
     text = json.dumps({"format": stored_as, "name": "a"})
-    assert records.loads(Part, text, lambda old: old | {"name": "migrated"}).name == name
+    assert records.loads(Part, text, migrations).name == name
 
 
 def test_a_later_format_is_refused():
-    with pytest.raises(ValueError, match="format 3"):
-        records.loads(Part, '{"format": 3, "name": "a"}')
+    with pytest.raises(ValueError, match="format 4"):
+        records.loads(Part, '{"format": 4, "name": "a"}')
 
 
 def test_learnt_data_of_another_shape_starts_afresh_and_nothing_else_is_lost():

@@ -224,7 +224,7 @@ def test_a_lost_timer_is_set_again(world):
     world.expect("12:00", "12:10", "12:20", late=SWEEP + 120)
 
 
-@pytest.mark.parametrize("body", ["", "[]", "7", '{"format": 3}', '{"format": 1, "alarm": "cpu"}'])
+@pytest.mark.parametrize("body", ["", "[]", "7", '{"format": 9}', '{"format": 1, "alarm": "cpu"}'])
 def test_an_unreadable_message_is_set_aside_and_the_rest_go_on(sqs_world, body):
     sqs_world.mapping.pollers = 1
     sqs_world.apply()

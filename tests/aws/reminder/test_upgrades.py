@@ -175,7 +175,7 @@ def test_every_field_of_a_format_1_episode_is_carried_over():
             "unfiled": [summary],
             "tidying": {"attempts": 2},
         }
-        episode = records.loads(Episode, json.dumps(stored), format_1.episode)
+        episode = records.loads(Episode, json.dumps(stored), {1: format_1.episode})
         assert not Counter(values(stored)) - Counter(values(json.loads(records.dumps(episode))))
 
 

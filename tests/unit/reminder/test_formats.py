@@ -20,7 +20,7 @@ FIXTURES = Path(__file__).parents[2] / "fixtures/reminder"
 def third_reminder(message_format):
     ledger = json.loads((FIXTURES / "format_1.json").read_text())["ledger"]
     episodes = (
-        records.loads(Episode, json.dumps(item["episode"]), format_1.episode)
+        records.loads(Episode, json.dumps(item["episode"]), {1: format_1.episode})
         for item in ledger
         if "episode" in item
     )

@@ -64,4 +64,4 @@ class State:
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        return records.loads(cls, lzma.decompress(packed), format_1.migrate_state)
+        return records.loads(cls, lzma.decompress(packed), {1: format_1.migrate_state})

@@ -110,7 +110,7 @@ def parse(text: str | None, arn: str = "") -> Answers:
     if text:
         with suppress(ValueError, LookupError, TypeError):
             # Format 1 kept only the latest answer.
-            return records.loads(Answers, text, lambda only: {"arn": arn, "given": [only]})
+            return records.loads(Answers, text, {1: lambda only: {"arn": arn, "given": [only]}})
     return Answers(arn)
 
 

@@ -183,7 +183,7 @@ def _parse(item: Item, silences: tuple[Silence, ...]) -> LedgerItem:
     episode = None
     try:
         if stored := text.get("episode"):
-            episode = records.loads(Episode, stored, format_1.episode)
+            episode = records.loads(Episode, stored, {1: format_1.episode})
     except (ValueError, LookupError, TypeError):
         # Starting this alarm afresh repeats a message; raising would silence its whole batch.
         log.exception("Ignoring the unreadable ledger item %s", text[answers.KEY])
