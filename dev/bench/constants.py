@@ -26,7 +26,7 @@ _CONSTANTS = {
     load: "HIDDEN_LOAD",
     recent: "REMEMBERED_FOR SUSTAINED_OVER",
     sizing_memory: "MARGIN",
-    steps: "PLAIN_HEADROOM DIP_LASTS DIP_SHARE LASTING_AFTER",
+    steps: "PLAIN_HEADROOM DIP_LASTS DIP_SHARE",
 }
 
 Change = Callable[[float], AbstractContextManager[object]]

@@ -23,7 +23,6 @@ CAUTIOUS_STEP = 0.25  # Of the fleet: the largest scale-in, on a metric such as 
 IDLE_BELOW = 0.1  # Of one instance: what it uses with nothing to do.
 DIP_LASTS = 15 * MINUTE  # For this long, the fleet stays able to take the earlier load back.
 DIP_SHARE = 0.8  # Of that load. Under the default alarm, it would return at 94% CPU.
-LASTING_AFTER = 2  # Horizons. An overload that lasts this long is no burst.
 ALARM_STEP = 0.25  # Of the instances in ALARM, where no value tells the need.
 ALARM_CLEARS_WITHIN = 5 * MINUTE
 
@@ -150,11 +149,10 @@ def _after_dip(recent: Recent) -> Step:
 
 def _present_need(facts: Facts, load: Load) -> float:
     """0 where the forecast takes the present load for a burst."""
+    if facts.outlook and not facts.memory.symptom:
+        return 0.0
     present = load.with_work(load.work.assumed) if load.work else load.latest
-    if facts.memory.symptom or not facts.outlook:
-        return max(present, load.instances * (1 + PLAIN_HEADROOM))
-    for_long = facts.now - facts.memory.since >= LASTING_AFTER * facts.memory.forecast.horizon
-    return present if for_long and _overloaded(facts.situation, load) else 0.0
+    return max(present, load.instances * (1 + PLAIN_HEADROOM))
 
 
 def _overloaded(situation: Situation, load: Load) -> bool:
