@@ -143,13 +143,6 @@ class Sizes(NamedTuple):
         return (total + serving * (until - start)) / (end - start)
 
 
-class ZoneFailure(NamedTuple):
-    """Instances have failed in a zone, and none has begun to serve there since."""
-
-    at: float
-    instances: int
-
-
 class Stall(NamedTuple):
     """The fleet would scale in, but guards keep it from that."""
 
@@ -165,7 +158,7 @@ class FleetMemory(NamedTuple):
     records: Mapping[str, InstanceRecord] = MappingProxyType({})
     sizes: Sizes = Sizes()
     all_unhealthy: bool = False
-    failed_zones: Mapping[str, ZoneFailure] = MappingProxyType({})
+    zones_failed_at: Mapping[str, float] = MappingProxyType({})
     boot_times: tuple[float, ...] = ()  # Of the last few starts: seconds until it served.
     stall: Stall | None = None
     failed_starts: int = 0  # Since the fleet last grew.

@@ -78,7 +78,7 @@ def classify(
         records,
         memory.sizes.noting(len(serving), changed),
         all_unhealthy,
-        zones.failures(memory.failed_zones, phases, records, now) if judged else {},
+        zones.failures(memory.zones_failed_at, phases, records, now) if judged else {},
         (*memory.boot_times, *booted)[-_BOOT_TIMES_KEPT:],
         memory.stall,
         failed_starts + (0 if grew else memory.failed_starts),

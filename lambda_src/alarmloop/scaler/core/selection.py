@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from alarmloop.scaler.core import zones
 from alarmloop.scaler.core.fleet import Fleet, Instance, InstanceRecord, Phase
 from alarmloop.scaler.core.scale_in import IDLE_CPU, serving_cpu
-from alarmloop.scaler.core.transitions import ARRIVING, CAPACITY
+from alarmloop.scaler.core.transitions import CAPACITY
+
+TRIAL_STARTS = 3  # At a time, in a zone where no instance is seen to pass health checks.
 
 
 def startable(fleet: Fleet, records: Mapping[str, InstanceRecord], now: float) -> list[Instance]:
@@ -25,32 +26,28 @@ def startable(fleet: Fleet, records: Mapping[str, InstanceRecord], now: float) -
 def to_start(
     fleet: Fleet, records: Mapping[str, InstanceRecord], count: int, now: float
 ) -> tuple[str, ...]:
-    """From the emptiest zone. A zone that has failed is tried with one instance at a time."""
-    everyone, failed = fleet.instances, fleet.memory.failed_zones
-    # A zone is to blame only if the fleet can do better in another.
-    if all(one.zone in failed for one in fleet.serving):
-        failed = {}
-    some_routed = not all(one.unrouted for one in everyone)
-    on_trial = {one.zone for one in everyone if records[one.id].phase in ARRIVING}
-    # EC2 runs short of one type in one zone, so others of that kind are tried last.
-    short = {
+    """Returns spares of the emptiest zones, with those that may bring no capacity last."""
+    some_routed = not all(instance.unrouted for instance in fleet.instances)
+    proven = {instance.zone for instance in fleet.serving if instance.groups}
+    # EC2 runs short of one type in one zone at a time.
+    sold_out = {
         (one.zone, one.type)
         for one in fleet.phases[Phase.STOPPED]
         if records[one.id].backoff_until > now and "Capacity" in records[one.id].problem
     }
+    active = _active(fleet, records)
+    ordered = active.copy()
     likely: list[Instance] = []
     doubtful: list[Instance] = []
-    for one in startable(fleet, records, now):
-        failure = failed.get(one.zone)
-        if (one.unrouted and some_routed) or (failure and one.zone in on_trial):
+    for spare in startable(fleet, records, now):
+        ordered[spare.zone] += 1
+        untried = proven and spare.zone not in proven and ordered[spare.zone] > TRIAL_STARTS
+        failed = spare.zone in fleet.memory.zones_failed_at
+        if (spare.unrouted and some_routed) or (untried and failed):
             continue
-        on_trial.add(one.zone)
-        if not failure or now - failure.at >= zones.TRY_AGAIN_AFTER:
-            (doubtful if (one.zone, one.type) in short else likely).append(one)
-        elif failure.instances < zones.SURE_AFTER:
-            doubtful.append(one)
-    active = _active(fleet, records)
-    return _level([*_few_untried(fleet, likely, active), doubtful], active, count, +1)
+        last = untried or failed or (spare.zone, spare.type) in sold_out
+        (doubtful if last else likely).append(spare)
+    return _level([likely, doubtful], active, count, +1)
 
 
 def to_recall(fleet: Fleet, count: int) -> tuple[str, ...]:
@@ -65,20 +62,6 @@ def to_drain(fleet: Fleet, candidates: Sequence[Instance], count: int) -> tuple[
     for one in sorted(candidates, key=lambda one: fleet.records[one.id].since):
         tiers[(cpu.get(one.id, 100) - idlest) // IDLE_CPU].append(one)
     return _level([tiers[key] for key in sorted(tiers)], _active(fleet, fleet.records), count, -1)
-
-
-def _few_untried(
-    fleet: Fleet, spares: Sequence[Instance], active: Counter[str]
-) -> tuple[list[Instance], list[Instance]]:
-    """First and second choice. A zone where none passes health checks may have failed unseen."""
-    proven, ordered = {one.zone for one in fleet.serving if one.groups}, active.copy()
-    first: list[Instance] = []
-    second: list[Instance] = []
-    for one in spares:
-        ordered[one.zone] += 1
-        untried = proven and one.zone not in proven
-        (second if untried and ordered[one.zone] > zones.FIRST_STARTS else first).append(one)
-    return first, second
 
 
 def _active(fleet: Fleet, records: Mapping[str, InstanceRecord]) -> Counter[str]:

@@ -109,7 +109,7 @@ def _note(settings: Settings, fleet: Fleet, instance: Instance, now: float) -> s
         )
         if instance.unrouted:
             notes.append(f"a load balancer sends no traffic to {instance.zone}")
-        elif instance.zone in fleet.memory.failed_zones:
+        elif instance.zone in fleet.memory.zones_failed_at:
             notes.append(f"instances have lately failed in {instance.zone}")
         return "; ".join(filter(None, notes))
     if record.phase is Phase.WARMING and record.since > now:

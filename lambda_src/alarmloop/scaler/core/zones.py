@@ -4,20 +4,18 @@ from collections import Counter
 from collections.abc import Mapping
 
 from alarmloop.durations import HOUR
-from alarmloop.scaler.core.fleet import Instance, InstanceRecord, Phase, ZoneFailure
+from alarmloop.scaler.core.fleet import Instance, InstanceRecord, Phase
 
-TRY_AGAIN_AFTER = HOUR
-SURE_AFTER = 2  # Failed instances. One alone may have had a fault of its own.
-FIRST_STARTS = 3
+ZONE_FAILURE_LASTS = HOUR
 
 
 def failures(
-    earlier: Mapping[str, ZoneFailure],
+    earlier: Mapping[str, float],
     phases: Mapping[Phase, list[Instance]],
     records: Mapping[str, InstanceRecord],
     now: float,
-) -> dict[str, ZoneFailure]:
-    """A zone has failed once many of its instances have, and until one begins to serve there."""
+) -> dict[str, float]:
+    """Returns when most of a zone's instances last failed, until one begins to serve there."""
     failing = phases[Phase.UNHEALTHY] + [
         one for one in phases[Phase.RETIRING] if one.state == "pending"
     ]
@@ -28,15 +26,13 @@ def failures(
     ]
     if not (failing or earlier):
         return {}
-    serving = Counter(one.zone for one in phases[Phase.SERVING])
-    found = dict(earlier)
-    for zone, count in Counter(one.zone for one in failing).items():
-        at, instances = earlier.get(zone, (0.0, 0))
-        times = [records[one.id].since for one in failing if one.zone == zone]
-        new = [moment for moment in times if moment > at]
-        if new and (zone in earlier or not serving[zone] or count >= max(2, serving[zone] / 2)):
-            found[zone] = ZoneFailure(max(new), instances + len(new))
+    mostly_failing = Counter(one.zone for one in failing)
+    mostly_failing -= Counter(one.zone for one in phases[Phase.SERVING])
+    failed_at = dict(earlier)
+    for one in failing:
+        if one.zone in mostly_failing:
+            failed_at[one.zone] = max(failed_at.get(one.zone, 0.0), records[one.id].since)
     for one in phases[Phase.SERVING]:
-        if one.zone in found and records[one.id].since > found[one.zone].at:
-            del found[one.zone]
-    return found
+        if records[one.id].since > failed_at.get(one.zone, now):
+            del failed_at[one.zone]
+    return {zone: at for zone, at in failed_at.items() if now - at < ZONE_FAILURE_LASTS}
