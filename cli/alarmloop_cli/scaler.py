@@ -74,8 +74,8 @@ def history(
         say(f"Nothing was done in the last {since}.")
     else:
         rows = (
-            (utc(one["at"]), _done(one), " ".join(one["instances"]) or None, one["reason"])
-            for one in entries
+            (utc(entry["at"]), _done(entry), " ".join(entry["instances"]) or None, entry["reason"])
+            for entry in entries
         )
         print_table(["When", "Action", "Instances", "Why"], rows)
 
@@ -139,15 +139,18 @@ def _print_status(answer: Json) -> None:
     bounds = f"at least {answer['minimum']}" + (f", at most {maximum}" if maximum else "")
     would = "would " if answer["observe_only"] else ""
     steps = [
-        f"{would}{one['action']} {' '.join(one['instances'])}: {one['reason']}"
-        for one in answer["actions"]
+        f"{would}{action['action']} {' '.join(action['instances'])}: {action['reason']}"
+        for action in answer["actions"]
     ]
+    # A function that was deployed by an earlier release names no limits.
+    limits = [f"{limit['code']}: {limit['reason']}" for limit in answer.get("limited_by", [])]
     print_facts(
         {
             "Scaler": answer["name"] + (" (observing only)" if answer["observe_only"] else ""),
             "Fleet": f"{counts} ({bounds})",
             "Score": _score_line(answer),
             "Held": answer["override"] and _override_line(answer["override"]),
+            "Limits": limits,
             "Next": steps or f"no change: {answer['reason']}",
             "Last tick": relative(answer["last_tick_at"], now) or "none yet",
         }
@@ -161,8 +164,8 @@ def _print_status(answer: Json) -> None:
     print_table(
         ["Instance", "Zone", "Phase", "Since", "Note"],
         (
-            (one["id"], one["zone"], one["phase"], relative(one["since"], now), one["note"])
-            for one in answer["instances"]
+            (row["id"], row["zone"], row["phase"], relative(row["since"], now), row["note"])
+            for row in answer["instances"]
         ),
     )
     warn(answer["problems"])

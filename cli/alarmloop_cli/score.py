@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from alarmloop.scaler.core import slot_status
-from alarmloop.scaler.core.score import score as score_signals
+from alarmloop.scaler.core import status
+from alarmloop.scaler.core.signals.score import score as score_signals
 from alarmloop_cli import score_file
 from alarmloop_cli.output import JsonOption, print_json, print_table, say
 
@@ -21,7 +21,7 @@ def score(
     """Work out the score of the slots and alarms in a file. Needs no AWS account."""
     given = score_file.read(file)
     scored = score_signals(given.signals, given.serving)
-    direction, slots = scored.direction(given.scale_in_threshold), slot_status.slots(scored)
+    direction, slots = scored.direction(given.scale_in_threshold), status.slots(scored)
     for warning in given.warnings:
         say(f"Note: {warning}", stderr=True)
     waiting = any(part.signal.slot.total and part.share for part in scored.slots)

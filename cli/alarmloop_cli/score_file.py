@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from alarmloop.scaler.core.score import Reading, Rule, Signal
 from alarmloop.scaler.core.settings import Settings
-from alarmloop.scaler.core.slots import Slot, SlotError, parse_slots, slot_id
+from alarmloop.scaler.core.signals.score import Reading, Rule, Signal
+from alarmloop.scaler.core.signals.slots import Slot, SlotError, parse_slots, slot_id
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.text_file import MB, read_text
 
@@ -173,14 +173,15 @@ def _rule(row: _Row, built_in: float | None) -> Rule:
 def _built_in_threshold(slot: Slot) -> float | None:
     if slot.head != "internal":
         return None
-    files = {one.name: one for one in (resources.files("alarmloop.scaler") / "builtin").iterdir()}
+    folder = resources.files("alarmloop.scaler") / "builtin"
+    files = {file.name: file for file in folder.iterdir()}
     if slot.target.lower() not in files:
         raise UserError(f"slot {slot.id}: the built-in files are {', '.join(sorted(files))}")
     return float(yaml.safe_load(files[slot.target.lower()].read_bytes())["Threshold"])
 
 
 def _fields(mapping: object, known: Collection[str], place: str) -> dict[str, Any]:
-    """Keyed as in `known`, whatever the spelling. Empty values are left out."""
+    """Returns the fields that are not empty, keyed as in `known` whatever their spelling."""
     if not isinstance(mapping, dict):
         raise UserError(f"{place} must be a mapping with the keys {', '.join(known)}")
     fields = {}

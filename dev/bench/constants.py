@@ -10,7 +10,8 @@ from statistics import geometric_mean
 from types import ModuleType
 from unittest.mock import patch
 
-from alarmloop.scaler.core import cycle, forecast, load, recent, sizing_memory, steps
+from alarmloop.scaler.core import recent
+from alarmloop.scaler.core.sizing import demand, forecast, limits, load, recommend
 from alarmloop_cli.replay import deployed
 from alarmloop_cli.replay.loop import floor_hours, simulate
 from dev.bench.report import Figure, report
@@ -21,12 +22,12 @@ _FACTORS = (2 / 3, 4 / 3)
 # Those that bear on a fleet that is scaled by CPU alone.
 _CONSTANTS = {
     forecast: "EXCEEDED LEARNING_RATE MEMORY JUMP LEAST_JUMP JUMP_HEADROOM STEADY_WITHIN"
-    " STEADY_AFTER JUMP_TAKES",
-    cycle: "REPEATS",
+    " STEADY_AFTER JUMP_TAKES REPEATS",
     load: "HIDDEN_LOAD",
     recent: "REMEMBERED_FOR SUSTAINED_OVER",
-    sizing_memory: "MARGIN",
-    steps: "PLAIN_HEADROOM DIP_LASTS DIP_SHARE",
+    demand: "MARGIN",
+    recommend: "PLAIN_HEADROOM",
+    limits: "DIP_LASTS DIP_SHARE",
 }
 
 Change = Callable[[float], AbstractContextManager[object]]
@@ -46,9 +47,7 @@ def _span(which: int, factor: float) -> AbstractContextManager[object]:
 
 def _first_weight(which: int, factor: float) -> AbstractContextManager[object]:
     first = forecast.Forecast(weights=_scaled(forecast.Inputs(), which, factor))
-    return patch.object(
-        deployed, "SizingMemory", partial(sizing_memory.SizingMemory, forecast=first)
-    )
+    return patch.object(deployed, "SizingMemory", partial(demand.SizingMemory, forecast=first))
 
 
 def _changes() -> Iterator[tuple[str, Change]]:
@@ -65,8 +64,9 @@ def _changes() -> Iterator[tuple[str, Change]]:
 def _mean_cost(case: Case, traces: Sequence[Sequence[float]]) -> float:
     world, demands = case.world, [case.demand(values)[:_MINUTES] for values in traces]
     return geometric_mean(
-        simulate(one, world, deployed.Deployed(case.settings, world)).cost / floor_hours(one, world)
-        for one in demands
+        simulate(needed, world, deployed.Deployed(case.settings, world)).cost
+        / floor_hours(needed, world)
+        for needed in demands
     )
 
 

@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from alarmloop.durations import DAY, MINUTE, format_duration
-from alarmloop.scaler.core.score import SCALE_OUT_AT
+from alarmloop.scaler.core.signals.score import SCALE_OUT_AT
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.output import printable
 from alarmloop_cli.replay.compare import Comparison, Outcome

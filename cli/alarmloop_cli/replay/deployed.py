@@ -10,15 +10,17 @@ from typing import NamedTuple
 import yaml
 
 from alarmloop.durations import MINUTE
-from alarmloop.scaler.core import polling
 from alarmloop.scaler.core.decide import decide
-from alarmloop.scaler.core.definitions import rule_of
-from alarmloop.scaler.core.fleet import Action, ActionKind, Fleet, FleetMemory, Instance
-from alarmloop.scaler.core.lifecycle import classify
-from alarmloop.scaler.core.score import Rule, Signal
-from alarmloop.scaler.core.settings import Settings
-from alarmloop.scaler.core.sizing_memory import SizingMemory
-from alarmloop.scaler.core.slots import Slot
+from alarmloop.scaler.core.fleet.census import take_census
+from alarmloop.scaler.core.fleet.model import Action, ActionKind, Fleet, FleetMemory, Instance
+from alarmloop.scaler.core.settings import Mode, Settings
+from alarmloop.scaler.core.signals import readings
+from alarmloop.scaler.core.signals.datapoints import Series
+from alarmloop.scaler.core.signals.definitions import Metric, ec2_metric, rule_of
+from alarmloop.scaler.core.signals.score import Rule, Signal
+from alarmloop.scaler.core.signals.slots import Slot
+from alarmloop.scaler.core.sizing.demand import SizingMemory
+from alarmloop.scaler.core.sizing.requests import RequestCounts
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.replay.loop import DATAPOINTS_TO_ALARM, Datapoint, World
 
@@ -29,11 +31,11 @@ _LONG_AGO = _MINUTE_ZERO - 1_000_000
 class CpuAlarm(NamedTuple):
     rule: Rule
     threshold: float
-    period: float
+    metric: Metric
 
 
 def cpu_alarm(slot: Slot) -> CpuAlarm:
-    """A trace gives one load, which the loop turns into CPU: other metrics cannot be replayed."""
+    """Returns the slot's alarm. A trace's load becomes CPU, so no other metric can be replayed."""
     folder = files("alarmloop.scaler") / "builtin"
     cpu_files = sorted(file.name for file in folder.iterdir() if "-cpu-" in file.name)
     if slot.head != "internal" or slot.target not in cpu_files:
@@ -42,7 +44,9 @@ def cpu_alarm(slot: Slot) -> CpuAlarm:
             + ", ".join(cpu_files)
         )
     alarm = yaml.safe_load((folder / slot.target).read_text())
-    return CpuAlarm(rule_of(alarm), alarm["Threshold"], alarm["Period"])
+    return CpuAlarm(
+        rule_of(alarm), alarm["Threshold"], ec2_metric(alarm["MetricName"], alarm["Period"])
+    )
 
 
 class Deployed:
@@ -51,9 +55,9 @@ class Deployed:
         self._settings = settings
         self._world = world
         self._slots = [(slot, cpu_alarm(slot)) for slot in settings.slots]
-        self._caches = {slot.id: polling.SlotCache() for slot in settings.slots}
+        self._caches = {slot.id: readings.SlotCache() for slot in settings.slots}
         self._fleet_memory = FleetMemory()
-        self._memory = SizingMemory()
+        self._sizing_memory = SizingMemory()
         self._instances: dict[str, Instance] = {}
         self._stops: deque[tuple[int, Sequence[str]]] = deque()
         self._datapoints: list[tuple[float, float]] = []  # Newest first.
@@ -68,14 +72,16 @@ class Deployed:
         if not self._datapoints or at > self._datapoints[0][0]:
             self._datapoints = [(at, newest.cpu), *self._datapoints[: DATAPOINTS_TO_ALARM - 1]]
 
-        fleet = classify(self._settings, list(self._instances.values()), self._fleet_memory, now)
+        settings, mode = self._settings, Mode.at(self._settings, None, now)
+        fleet = take_census(settings, mode, list(self._instances.values()), self._fleet_memory, now)
         if (len(fleet.serving), fleet.arriving) != (serving, booting):
             raise RuntimeError(f"minute {minute}: the scaler and the loop count different fleets")
         signals = [self._observe(*slot, fleet, now) for slot in self._slots]
-        decision = decide(self._settings, fleet, signals, self._memory, now)
-        self._fleet_memory, self._memory = decision.memory, decision.advice.memory
-        self.scores.append(decision.advice.score)
-        return serving + booting + sum([self._act(one, minute, now) for one in decision.actions])
+        decision = decide(settings, mode, fleet, signals, RequestCounts(), self._sizing_memory, now)
+        self._fleet_memory, self._sizing_memory = decision.fleet_memory, decision.sizing_memory
+        self.scores.append(decision.demand.score)
+        changes = [self._act(action, minute, now) for action in decision.plan.actions]
+        return serving + booting + sum(changes)
 
     def _begin(self, minute: int, serving: int) -> None:
         self.scores.extend([math.nan] * minute)
@@ -84,26 +90,27 @@ class Deployed:
         self._set(names[serving:], "stopped", _LONG_AGO)
 
     def _observe(self, slot: Slot, alarm: CpuAlarm, fleet: Fleet, now: float) -> Signal:
-        triggered = self._triggered(alarm, fleet)
-        cache = polling.only_serving(self._caches[slot.id], fleet)
-        polled = polling.due(self._settings, cache, fleet, triggered, now)
+        settings, states = self._settings, readings.AlarmStates(self._triggered(alarm, fleet))
+        cache = readings.only_serving(self._caches[slot.id], fleet)
+        due = readings.to_poll(settings, cache, fleet, states.triggered, now)
         # An instance that was not serving gets the datapoint too, and the cache must discard it.
-        answers = dict.fromkeys(polled, self._datapoints)
-        cache = self._caches[slot.id] = polling.updated(
-            cache, answers, alarm.period, fleet.sizes, now
-        )
-        return polling.instance_signal(
-            self._settings, slot, alarm.rule, cache, fleet, triggered, now
-        )
+        polled = dict.fromkeys(due, Series(self._datapoints, alarm.metric.period))
+        cache = readings.after_poll(cache, polled, alarm.metric, fleet.recent, now)
+        self._caches[slot.id] = cache
+        return readings.instance_signal(settings, slot, alarm.rule, cache, states, fleet, now)
 
     def _triggered(self, alarm: CpuAlarm, fleet: Fleet) -> set[str]:
         breaching = [at for at, cpu in self._datapoints if cpu >= alarm.threshold]
         if len(breaching) < DATAPOINTS_TO_ALARM:
             return set()
-        return {one.id for one in fleet.serving if fleet.records[one.id].since <= breaching[-1]}
+        return {
+            instance.id
+            for instance in fleet.serving
+            if fleet.records[instance.id].since <= breaching[-1]
+        }
 
     def _act(self, action: Action, minute: int, now: float) -> int:
-        """By how much the action changes the fleet's size."""
+        """Returns by how much the action changes the fleet's size."""
         if action.kind is ActionKind.START:
             self._set(action.instances, "running", now)
             return len(action.instances)

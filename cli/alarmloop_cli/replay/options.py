@@ -8,7 +8,7 @@ from typing import Any
 
 from alarmloop.durations import DAY, MINUTE, parse_duration
 from alarmloop.scaler.core.settings import Settings
-from alarmloop.scaler.core.slots import DEFAULT_SLOT, SlotError, parse_slots, slot_id
+from alarmloop.scaler.core.signals.slots import DEFAULT_SLOT, SlotError, parse_slots, slot_id
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.replay.loop import World
 

@@ -14,7 +14,7 @@ import yaml
 
 from alarmloop.durations import HOUR
 from alarmloop.records import Json
-from alarmloop.scaler.core.slots import DEFAULT_SLOT, parse_slots
+from alarmloop.scaler.core.signals.slots import DEFAULT_SLOT, parse_slots
 from alarmloop.scaler.handler import handler
 from dev.sim.cloud import ACCOUNT, REGION, Cloud, Quota
 from dev.sim.dynamodb import FakeDynamoDB

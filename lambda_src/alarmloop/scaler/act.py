@@ -1,4 +1,7 @@
-"""Carries out a decision. Each change is stored as an intent before the call that makes it."""
+"""Carries out a decision. Each change is stored as an intent before the call that makes it.
+
+What follows from AWS's answers is decided in core/fleet/outcomes.py.
+"""
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
@@ -6,33 +9,27 @@ from functools import partial
 
 from alarmloop import aws, clock
 from alarmloop.scaler import history
-from alarmloop.scaler.batching import Batcher
-from alarmloop.scaler.core import selection, transitions
-from alarmloop.scaler.core.fleet import Action, ActionKind, InstanceRecord, Phase
+from alarmloop.scaler.core.conditions import Finding
+from alarmloop.scaler.core.fleet import outcomes
+from alarmloop.scaler.core.fleet.model import (
+    Action,
+    ActionKind,
+    Event,
+    EventKind,
+    Failure,
+    Instance,
+    Records,
+    group_name,
+)
 from alarmloop.scaler.core.settings import Deployment
+from alarmloop.scaler.core.signals.definitions import alarms_for, templates_of
 from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe.fleet import Observation
-from alarmloop.scaler.services import ec2, ssm
+from alarmloop.scaler.services import cloudwatch_alarms, ec2, ssm
+from alarmloop.scaler.services.calls import Batcher
 from alarmloop.scaler.services.elb import Group, TargetGroups
 
-_BATCH = 100
-# After these, it is not known what became of the request. The next tick will see.
-_UNCLEAR = {"IncorrectInstanceState", "InternalError", "InternalFailure", "Server.InternalError"}
-# These are about the role or the account, so another instance would fare no better.
-_ACCOUNT_WIDE = {
-    "AccessDenied",
-    "AuthFailure",
-    "Blocked",
-    "ExpiredToken",
-    "InstanceLimitExceeded",
-    "MaxSpotInstanceCountExceeded",
-    "PendingVerification",
-    "RequestExpired",
-    "UnauthorizedOperation",
-    "VcpuLimitExceeded",
-}
-# These say that the instance itself cannot be stopped: protected, one-time Spot, instance store.
-_UNSTOPPABLE = {"IncorrectSpotRequestState", "OperationNotPermitted", "UnsupportedOperation"}
+_EC2_BATCH, _ELB_BATCH = 100, 200
 
 
 class Actor:
@@ -40,159 +37,122 @@ class Actor:
         self, deployment: Deployment, state: State, seen: Observation, save: Callable[[], None]
     ) -> None:
         self._deployment, self._state, self._seen, self._save = deployment, state, seen, save
-        self.problems: list[str] = []
+        self._failed_calls: list[Finding] = []
 
-    def carry_out(self, actions: Sequence[Action]) -> None:
-        """Capacity is added before any is taken away."""
+    def carry_out(self, actions: Sequence[Action]) -> list[Finding]:
+        """Returns the calls that failed. Capacity is added before any is taken away."""
 
         def instances(*kinds: ActionKind) -> list[str]:
-            return [key for one in actions if one.kind in kinds for key in one.instances]
+            return [key for action in actions if action.kind in kinds for key in action.instances]
 
         self._save()
-        groups = self._seen.groups
-        if groups:
-            self.problems += register(groups, instances(ActionKind.REGISTER, ActionKind.RECALL))
+        if groups := self._seen.groups:
+            joining = instances(ActionKind.REGISTER, ActionKind.RECALL)
+            self._failed_calls += register(groups, joining)
         self._start(instances(ActionKind.START))
         self._send_hook(ActionKind.BEFORE_SERVING, instances(ActionKind.BEFORE_SERVING))
         if groups:
-            self.problems += _in_each(
-                groups, groups.deregister, instances(ActionKind.DRAIN), "drained"
-            )
+            leaving = instances(ActionKind.DRAIN)
+            self._failed_calls += _in_each_group(groups, groups.deregister, leaving, "drained")
         self._send_hook(ActionKind.BEFORE_STOP, instances(ActionKind.BEFORE_STOP))
         self._stop(instances(ActionKind.STOP))
+        return self._failed_calls
+
+    @property
+    def _records(self) -> Records:
+        return self._state.fleet.records
 
     def _start(self, instance_ids: Sequence[str]) -> None:
-        batcher = Batcher(ec2.start)
-        denied: dict[str, Exception] = {}
-        asked = set(instance_ids)
+        batcher, fleet, asked = Batcher(ec2.start), self._seen.fleet, set(instance_ids)
+        denied: dict[str, Failure] = {}
         while instance_ids:
-            errors = batcher.run(self._by_capacity_pool(instance_ids))
-            denied |= {k: e for k, e in errors.items() if aws.error_code(e) in _ACCOUNT_WIDE}
-            blameless = _UNCLEAR | _ACCOUNT_WIDE
-            refused = {k: e for k, e in errors.items() if aws.error_code(e) not in blameless}
-            self._refuse(ActionKind.START_FAILED, refused, transitions.start_failed)
-            self.problems += _problems("started", batcher, errors.keys() - refused, errors)
-            instance_ids = () if batcher.gave_up else self._substitute(len(refused))
-        # No read can lag behind a call that was denied, so none is waited for.
-        before = self._seen.fleet.records
-        self._update({key: before[key] for key in denied if before[key].phase is Phase.BOOTING})
+            failures = batcher.run(self._by_capacity_pool(instance_ids))
+            denied |= outcomes.denials(failures)
+            outcome = outcomes.of_starts(fleet.records, self._records, failures, clock.now())
+            self._take_in(outcome, batcher, "started")
+            instance_ids = () if batcher.gave_up else self._substitute(outcome)
         if batcher.calls:
             self._report_denial(denied, unstarted=denied.keys() | asked - batcher.done)
 
-    def _report_denial(self, errors: Mapping[str, Exception], unstarted: set[str]) -> None:
-        """Once, however long it lasts. The instances stay booting, so each tick tries again."""
-        error = next(iter(errors.values()), None)
-        if error:
+    def _substitute(self, starts: outcomes.Outcome) -> Sequence[str]:
+        """Returns the instances to start in place of refused ones, once that intent is stored."""
+        state, now = self._state, clock.now()
+        action = outcomes.substitutes(self._seen.fleet, self._records, starts, now)
+        if action is None:
+            return ()
+        state.fleet = outcomes.intended(self._deployment.settings, state.fleet, [action], now)
+        history.add(self._deployment, state, [action], now)
+        self._save()
+        return action.instances
+
+    def _report_denial(self, denied: Mapping[str, Failure], unstarted: set[str]) -> None:
+        """Reports a denial once, however long it lasts, although each tick tries again."""
+        denial = next(iter(denied.values()), None)
+        if denial:
             history.retract(self._state, ActionKind.START, unstarted, self._seen.now)
-            if aws.error_code(error) != self._state.start_refusal:
-                failed = Action(ActionKind.START_FAILED, tuple(errors), aws.describe_error(error))
-                history.add(self._deployment, self._state, [failed], clock.now())
-        self._state.start_refusal = aws.error_code(error) if error else ""
+            if denial.code != self._state.start_refusal:
+                event = Event(EventKind.START_FAILED, tuple(denied), denial.words)
+                history.add(self._deployment, self._state, [event], clock.now())
+        self._state.start_refusal = denial.code if denial else ""
 
     def _send_hook(self, kind: ActionKind, instance_ids: Sequence[str]) -> None:
-        records = self._state.fleet.records
-        run = records[instance_ids[0]].hook if instance_ids else None
+        run = self._records[instance_ids[0]].hook if instance_ids else None
         if run is None:
             return
         with contextlib.suppress(*aws.AWS_ERRORS):
             ssm.connect(run.document)
         batcher = Batcher(partial(ssm.send, run), repeatable=False)
-        errors = batcher.run(aws.batches(instance_ids, ssm.BATCH))
-        now, before = clock.now(), self._seen.fleet.records
-        reasons = {key: aws.describe_error(error) for key, error in errors.items()}
-        self._update({key: transitions.hook_sent(records[key]) for key in batcher.done})
-        self._update(
-            {
-                k: transitions.hook_refused(before[k], records[k], why, now)
-                for k, why in reasons.items()
-            }
-        )
-        if errors:
-            history.retract(self._state, kind, errors, self._seen.now)
-        if kind is ActionKind.BEFORE_STOP:  # A before_serving is tried again by the next tick.
-            failures = [
-                Action(ActionKind.HOOK_FAILED, (key,), f"{kind} could not be sent: {why}")
-                for key, why in reasons.items()
-            ]
-            history.add(self._deployment, self._state, failures, now)
-        self.problems += _problems(f"sent {kind}", batcher, set(errors), errors)
-
-    def _substitute(self, count: int) -> Sequence[str]:
-        now, records = clock.now(), self._state.fleet.records
-        chosen = selection.to_start(self._seen.fleet, records, count, now) if count else ()
-        if chosen:
-            self._update(
-                {
-                    key: transitions.after_action(
-                        self._deployment.settings, records[key], ActionKind.START, now
-                    )
-                    for key in chosen
-                }
-            )
-            action = Action(
-                ActionKind.START, chosen, f"in place of {count} that could not be started"
-            )
-            history.add(self._deployment, self._state, [action], now)
-            self._save()
-        return chosen
+        failures = batcher.run(aws.batches(instance_ids, ssm.BATCH))
+        if failures:
+            history.retract(self._state, kind, failures, self._seen.now)
+        before = self._seen.fleet.records
+        outcome = outcomes.of_hooks(before, self._records, batcher.done, failures, clock.now())
+        self._take_in(outcome, batcher, f"sent {kind}")
 
     def _stop(self, instance_ids: Sequence[str]) -> None:
         batcher = Batcher(ec2.stop)
-        errors = batcher.run(aws.batches(instance_ids, _BATCH))
-        refused = {k: e for k, e in errors.items() if aws.error_code(e) in _UNSTOPPABLE}
-        self._refuse(ActionKind.STOP_FAILED, refused, transitions.stop_failed)
-        self.problems += _problems("stopped", batcher, errors.keys() - refused, errors)
+        failures = batcher.run(aws.batches(instance_ids, _EC2_BATCH))
+        self._take_in(outcomes.of_stops(self._records, failures, clock.now()), batcher, "stopped")
 
-    def _refuse(
-        self,
-        kind: ActionKind,
-        errors: Mapping[str, Exception],
-        failed: Callable[[InstanceRecord, str, float], InstanceRecord],
-    ) -> None:
-        now, records = clock.now(), self._state.fleet.records
-        reasons = {key: aws.describe_error(error) for key, error in errors.items()}
-        self._update({key: failed(records[key], why, now) for key, why in reasons.items()})
-        events = [Action(kind, (key,), why) for key, why in reasons.items()]
-        history.add(self._deployment, self._state, events, now)
-
-    def _update(self, records: Mapping[str, InstanceRecord]) -> None:
-        memory = self._state.fleet
-        self._state.fleet = memory._replace(records={**memory.records, **records})
+    def _take_in(self, outcome: outcomes.Outcome, batcher: Batcher, verb: str) -> None:
+        records = {**self._records, **outcome.records}
+        self._state.fleet = self._state.fleet._replace(records=records)
+        history.add(self._deployment, self._state, outcome.events, clock.now())
+        self._failed_calls += batcher.findings(verb, outcome.unresolved)
 
     def _by_capacity_pool(self, instance_ids: Sequence[str]) -> list[Sequence[str]]:
-        """EC2 runs short of one type in one zone, which then spoils only that batch."""
+        """Returns batches of one type in one zone, so that a lack of capacity spoils no other."""
         pools: dict[tuple[str, str], list[str]] = {}
         for key in instance_ids:
             instance = self._seen.hosts[key].instance
             pools.setdefault((instance.zone, instance.type), []).append(key)
-        return [batch for pool in pools.values() for batch in aws.batches(pool, _BATCH)]
+        return [batch for pool in pools.values() for batch in aws.batches(pool, _EC2_BATCH)]
 
 
-def register(groups: TargetGroups, instance_ids: Sequence[str]) -> list[str]:
-    return _in_each(groups, groups.register, instance_ids, "registered")
+def register(groups: TargetGroups, instance_ids: Sequence[str]) -> list[Finding]:
+    """Returns the calls that failed."""
+    return _in_each_group(groups, groups.register, instance_ids, "registered")
 
 
-def _in_each(
+def keep_alarms(
+    deployment: Deployment, state: State, serving: Sequence[Instance], until: float
+) -> list[Finding]:
+    """Gives each serving instance its alarms and deletes the rest. Returns the failed calls."""
+    wanted, known = alarms_for(serving, templates_of(deployment)), set(state.signals.alarms)
+    failed_calls = cloudwatch_alarms.reconcile(deployment.alarm_prefix, wanted, known, until)
+    state.signals = state.signals._replace(alarms=frozenset(known))
+    return failed_calls
+
+
+def _in_each_group(
     groups: TargetGroups,
     call: Callable[[Group, Sequence[str]], None],
     instance_ids: Sequence[str],
     verb: str,
-) -> list[str]:
-    problems = []
+) -> list[Finding]:
+    failed_calls = []
     for group in groups.own:
         batcher = Batcher(partial(call, group))
-        errors = batcher.run(aws.batches(instance_ids, 2 * _BATCH))
-        where = f"{verb} in {transitions.group_name(group.arn)}"
-        problems += _problems(where, batcher, set(errors), errors)
-    return problems
-
-
-def _problems(
-    verb: str, batcher: Batcher, unresolved: set[str], errors: Mapping[str, Exception]
-) -> list[str]:
-    problems = [f"not all could be {verb}: {batcher.gave_up}"] if batcher.gave_up else []
-    if unresolved:
-        first, *others = sorted(unresolved)
-        who = f"{first} and {len(others)} more" if others else first
-        problems.append(f"{who} could not be {verb}: {aws.describe_error(errors[first])}")
-    return problems
+        failures = batcher.run(aws.batches(instance_ids, _ELB_BATCH))
+        failed_calls += batcher.findings(f"{verb} in {group_name(group.arn)}", failures)
+    return failed_calls

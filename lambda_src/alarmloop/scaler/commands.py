@@ -8,8 +8,8 @@ from alarmloop.durations import DAY, format_duration, parse_duration
 from alarmloop.records import Json
 from alarmloop.runtime import CommandError
 from alarmloop.scaler import history
-from alarmloop.scaler.core import slot_status, status
-from alarmloop.scaler.core.fleet import Action, ActionKind
+from alarmloop.scaler.core import conditions, status
+from alarmloop.scaler.core.fleet.model import Event, EventKind
 from alarmloop.scaler.core.settings import Deployment, Override
 from alarmloop.scaler.core.state import State
 from alarmloop.scaler.services import sns
@@ -33,14 +33,15 @@ def commands(deployment: Deployment) -> dict[str, Callable[[Json], Json]]:
 
 
 def show_status(deployment: Deployment, _: Json) -> Json:
-    """What a tick would see and do now. It changes nothing."""
+    """Returns what a tick would see and do now. It changes nothing."""
     settings = deployment.settings
     stored = Store(deployment.table).read()
     try:
-        seen, slots, decision, problems = assess(deployment, stored, thorough=True)
+        seen, slots, decision = assess(deployment, stored, thorough=True)
     except FleetTooLargeError as error:
         raise CommandError(str(error)) from None
     excluded = [status.excluded(host.instance, host.excluded) for host in seen.excluded]
+    of_topic = conditions.problems(sns.check_health_topic(deployment), seen.now)
     return {
         "name": deployment.name,
         "now": seen.now,
@@ -51,16 +52,16 @@ def show_status(deployment: Deployment, _: Json) -> Json:
         "maximum": settings.max_instances,
         "scale_in_threshold": settings.scale_in_threshold,
         **status.summary(seen.fleet, decision),
-        "problems": problems + stored.state.problems + sns.health_topic_problems(deployment),
-        "slots": slot_status.slots(decision.score),
-        "instances": status.instances(settings, seen.fleet, seen.now) + excluded,
+        "problems": [*decision.problems, *stored.state.problems, *of_topic],
+        "slots": status.slots(decision.demand.formula),
+        "instances": status.instances(seen.fleet, decision.guards, seen.now) + excluded,
         "target_groups": [group.arn for group in seen.groups.own] if seen.groups else [],
-        "snapshot": slot_status.snapshot(settings, seen.fleet, slots.signals, seen.now),
+        "snapshot": status.snapshot(settings, seen.fleet, slots.signals, seen.now),
     }
 
 
 def show_history(deployment: Deployment, request: Json) -> Json:
-    """Newest first. `since` is a duration; `cursor` continues an earlier answer."""
+    """Returns entries, newest first. `since` is a duration; `cursor` continues a listing."""
     span = min(_duration(request.get("since") or "24h"), HISTORY_KEPT)
     limit = min(_whole(request.get("limit") or _HISTORY_PAGE, "limit"), _HISTORY_PAGE)
     since, cursor = history.sort_key(clock.now() - span), request.get("cursor")
@@ -88,7 +89,7 @@ def resume(deployment: Deployment, request: Json) -> Json:
     ended = store.read().override
     if ended:
         store.set_override(None)
-        _report(deployment, store, Action(ActionKind.RESUME, (), f"resumed by {_by(request)}"))
+        _report(deployment, store, Event(EventKind.RESUME, (), f"resumed by {_by(request)}"))
     return {"override": None, "ended": _override_json(ended)}
 
 
@@ -101,14 +102,14 @@ def _override(deployment: Deployment, request: Json, size: int | None) -> Json:
     override = Override(size, clock.now() + seconds, _by(request), note)
     store = Store(deployment.table)
     store.set_override(override)
-    kind = ActionKind.PAUSE if size is None else ActionKind.PIN
-    _report(deployment, store, Action(kind, (), override.describe(override.until - seconds)))
+    kind = EventKind.PAUSE if size is None else EventKind.PIN
+    _report(deployment, store, Event(kind, (), override.describe(override.until - seconds)))
     return {"override": _override_json(override)}
 
 
-def _report(deployment: Deployment, store: Store, action: Action) -> None:
+def _report(deployment: Deployment, store: Store, event: Event) -> None:
     scratch = State()  # The stored one belongs to whichever tick has the lease.
-    history.add(deployment, scratch, [action], clock.now())
+    history.add(deployment, scratch, [event], clock.now())
     history.flush(deployment, scratch, store)
 
 

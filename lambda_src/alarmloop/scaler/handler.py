@@ -29,9 +29,9 @@ def handler(event: Json, context: Context) -> Json:
         case {"Records": [{"Sns": {"Message": message, "Timestamp": sent}}, *_]}:
             if _is_all_clear(message):
                 return {"ran": False, "reason": "the message is not of an alarm in ALARM"}
-            return tick(deployed, context, _by(sent))
+            return tick(deployed, context, _surely_past(sent))
         case {"detail-type": "CloudWatch Alarm State Change", "time": sent}:
-            return tick(deployed, context, _by(sent))
+            return tick(deployed, context, _surely_past(sent))
     return tick(deployed, context)
 
 
@@ -42,6 +42,6 @@ def _is_all_clear(message: str) -> bool:
         return False
 
 
-def _by(timestamp: str) -> float:
-    """A moment by which it had surely happened: some timestamps have only whole seconds."""
+def _surely_past(timestamp: str) -> float:
+    """Returns a moment just after the timestamp, which may have only whole seconds."""
     return datetime.fromisoformat(timestamp).timestamp() + 1

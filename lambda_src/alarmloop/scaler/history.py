@@ -1,4 +1,4 @@
-"""Reports each action: in the log, in the table and on the user's topic.
+"""Reports each action and event: in the log, in the table and on the user's topic.
 
 Entries wait in the state until they are written and published, so a tick that dies loses none.
 """
@@ -8,11 +8,13 @@ import uuid
 from collections.abc import Collection, Sequence
 
 from alarmloop import aws
-from alarmloop.scaler.core.definitions import digest
-from alarmloop.scaler.core.fleet import Action, ActionKind
+from alarmloop.scaler.core.conditions import Finding
+from alarmloop.scaler.core.fleet.model import Action, ActionKind, Event, EventKind
 from alarmloop.scaler.core.settings import Deployment
+from alarmloop.scaler.core.signals.definitions import digest
 from alarmloop.scaler.core.state import HistoryEntry, State
 from alarmloop.scaler.services import sns
+from alarmloop.scaler.services.calls import failed_call, failure_of
 from alarmloop.scaler.services.dynamodb import Store
 
 log = logging.getLogger(__name__)
@@ -20,27 +22,19 @@ log = logging.getLogger(__name__)
 # A long outage must not outgrow the state's item, so the oldest go. They are in the log.
 _MOST_WAITING = 100
 _MOST_INSTANCES_WAITING = 3000
-_CHANGES = (
-    ActionKind.START,
-    ActionKind.REGISTER,
-    ActionKind.RECALL,
-    ActionKind.DRAIN,
-    ActionKind.STOP,
-    ActionKind.BEFORE_SERVING,
-    ActionKind.BEFORE_STOP,
-)
 
 
 def sort_key(moment: float) -> str:
     return f"{max(moment, 0):014.3f}"
 
 
-def add(deployment: Deployment, state: State, actions: Sequence[Action], now: float) -> None:
-    merged: dict[tuple[ActionKind, str], list[str]] = {}
-    for action in actions:
-        merged.setdefault((action.kind, action.reason), []).extend(action.instances)
+def add(deployment: Deployment, state: State, news: Sequence[Action | Event], now: float) -> None:
+    """Logs the news and queues it for `flush`, as one entry for each kind and reason."""
+    merged: dict[tuple[ActionKind | EventKind, str], list[str]] = {}
+    for kind, instance_ids, reason in news:
+        merged.setdefault((kind, reason), []).extend(instance_ids)
     for (kind, reason), instances in merged.items():
-        observed_only = deployment.settings.observe_only and kind in _CHANGES
+        observed_only = deployment.settings.observe_only and isinstance(kind, ActionKind)
         key = f"{sort_key(now)}-{len(state.history_pending):03}-{uuid.uuid4().hex[:8]}"
         entry = HistoryEntry(key, now, kind.value, instances, reason, observed_only)
         log.info("%s: %s", _headline(entry), reason, extra={"instances": instances})
@@ -50,14 +44,18 @@ def add(deployment: Deployment, state: State, actions: Sequence[Action], now: fl
 
 
 def without_repeats(state: State, actions: Sequence[Action]) -> list[Action]:
-    """An action that the last tick took too, or only observed, is reported once."""
+    """Returns the actions that the last tick did not take or observe too, and remembers all."""
     before = state.last_actions
-    state.last_actions = [digest(repr((one.kind, sorted(one.instances)))) for one in actions]
-    return [one for one, key in zip(actions, state.last_actions, strict=True) if key not in before]
+    state.last_actions = [
+        digest(repr((action.kind, sorted(action.instances)))) for action in actions
+    ]
+    return [
+        action for action, key in zip(actions, state.last_actions, strict=True) if key not in before
+    ]
 
 
 def retract(state: State, kind: ActionKind, instance_ids: Collection[str], since: float) -> None:
-    """This tick's action was not taken after all, so it is reported by the tick that takes it."""
+    """Takes back an action of this tick that failed, to be reported by the tick that takes it."""
 
     def without(entries: list[HistoryEntry]) -> list[HistoryEntry]:
         kept = []
@@ -73,15 +71,15 @@ def retract(state: State, kind: ActionKind, instance_ids: Collection[str], since
     state.last_actions = []
 
 
-def flush(deployment: Deployment, state: State, store: Store) -> list[str]:
-    """Returns what went wrong. What is not reported now is tried again by the next tick."""
-    problems = []
+def flush(deployment: Deployment, state: State, store: Store) -> list[Finding]:
+    """Returns the calls that failed. What is not reported now is tried again by the next tick."""
+    failed_calls = []
     try:
         while state.history_pending:
             store.record(state.history_pending[0])
             del state.history_pending[0]
     except aws.AWS_ERRORS as error:
-        problems.append(f"the history could not be written: {aws.describe_error(error)}")
+        failed_calls.append(failed_call("the history", "written", failure_of(error)))
     try:
         while state.publish_pending:
             if deployment.sns_topic_arn:
@@ -89,14 +87,14 @@ def flush(deployment: Deployment, state: State, store: Store) -> list[str]:
                 sns.publish(deployment.sns_topic_arn, deployment.name, _headline(entry), entry)
             del state.publish_pending[0]
     except aws.AWS_ERRORS as error:
-        problems.append(f"sns_topic_arn could not be published to: {aws.describe_error(error)}")
-    return problems
+        failed_calls.append(failed_call("sns_topic_arn", "published to", failure_of(error)))
+    return failed_calls
 
 
 def _queue(waiting: list[HistoryEntry], entry: HistoryEntry) -> None:
     waiting.append(entry)
     del waiting[:-_MOST_WAITING]
-    while sum(len(one.instances) for one in waiting) > _MOST_INSTANCES_WAITING:
+    while sum(len(queued.instances) for queued in waiting) > _MOST_INSTANCES_WAITING:
         del waiting[0]
 
 

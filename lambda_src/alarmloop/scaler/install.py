@@ -1,18 +1,21 @@
-"""Terraform invokes the function when it has made it, and before it destroys it."""
+"""Terraform invokes the function once it has created it, and before it destroys it."""
 
 import logging
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from alarmloop import aws, clock
 from alarmloop.durations import HOUR
 from alarmloop.runtime import Context, emit_metrics
 from alarmloop.scaler import act
-from alarmloop.scaler.core.fleet import Phase
+from alarmloop.scaler.core.conditions import Finding
+from alarmloop.scaler.core.fleet.model import ARRIVING, LEAVING, Phase
 from alarmloop.scaler.core.settings import Deployment
 from alarmloop.scaler.core.state import State
-from alarmloop.scaler.core.transitions import ARRIVING, LEAVING, awaits_hook
 from alarmloop.scaler.observe.fleet import read_fleet
 from alarmloop.scaler.services import cloudwatch_alarms as alarms
 from alarmloop.scaler.services import sns
+from alarmloop.scaler.services.calls import failed_call, failure_of
 from alarmloop.scaler.services.dynamodb import LeaseError, Store
 from alarmloop.scaler.tick import wait_for_lease
 
@@ -23,11 +26,24 @@ _LEASE_WAIT = 40  # A tick that holds the lease for longer than this has died.
 _RESERVE = 60  # Seconds: enough for the calls of one more round to time out.
 _RETRY_AFTER = 5
 _GOING_TOO = ("InvalidTarget", "TargetGroupNotFound")  # The same destroy is removing it.
-_MAY_PASS = ("Throttl", "RequestLimitExceeded", "Unavailable", "Internal")
+_MAY_PASS = ("Throttl", "RequestLimitExceeded", "Unavailable", "Internal")  # Parts of error codes.
 
 
 class CleanUpError(Exception):
     """Fails the destroy while the function still exists, so that it can be run again."""
+
+
+class _Restored(NamedTuple):
+    """How far one round got with putting instances back in service."""
+
+    failed_calls: Sequence[Finding] = ()
+    held_by_hooks: Sequence[str] = ()
+    booting: bool = False  # An instance is too early in its boot to be registered.
+
+    @property
+    def worth_repeating(self) -> bool:
+        codes = (finding.error_code for finding in self.failed_calls)
+        return self.booting or any(part in code for code in codes for part in _MAY_PASS)
 
 
 def created(deployment: Deployment) -> None:
@@ -35,8 +51,8 @@ def created(deployment: Deployment) -> None:
     # Or the alarm for stopped ticks would fire before the first one.
     emit_metrics({"Scaler": deployment.name}, {"Problems": 0})
     # Terraform cannot see a topic's key. Raising fails the apply with this message.
-    if problems := sns.health_topic_problems(deployment):
-        raise ValueError(problems[0])
+    if findings := sns.check_health_topic(deployment):
+        raise ValueError(findings[0].words)
 
 
 def destroying(deployment: Deployment, context: Context) -> list[str]:
@@ -52,13 +68,14 @@ def destroying(deployment: Deployment, context: Context) -> list[str]:
         state = store.read().state
     except (*aws.AWS_ERRORS, ValueError) as error:
         left.append(f"draining instances were not looked for: {aws.describe_error(error)}")
-    while True:
-        problems, booting = _put_back_in_service(deployment, state)
-        may_pass = any(code in problem for problem in problems for code in _MAY_PASS)
-        if not (booting or may_pass) or clock.now() >= deadline:
+    while (restored := _put_back_in_service(deployment, state)).worth_repeating:
+        if clock.now() >= deadline:
             break
         clock.sleep(_RETRY_AFTER)
-    left += problems
+    left += [finding.words for finding in restored.failed_calls]
+    left += [
+        f"{key} is running, but a hook has left it out of service" for key in restored.held_by_hooks
+    ]
     try:
         _delete_alarms(deployment.alarm_prefix, max(deadline, clock.now() + _RETRY_AFTER))
     except aws.AWS_ERRORS as error:
@@ -72,7 +89,7 @@ def destroying(deployment: Deployment, context: Context) -> list[str]:
 
 
 def _take_lease(store: Store) -> None:
-    """It is kept, so that no later tick undoes the work."""
+    """Takes the lease and keeps it, so that no later tick undoes the work."""
     until = clock.now() + HOUR
     try:
         wait_for_lease(store, _OWNER, until, _LEASE_WAIT)
@@ -90,22 +107,25 @@ def _delete_alarms(prefix: str, deadline: float) -> None:
         clock.sleep(1)
 
 
-def _put_back_in_service(deployment: Deployment, state: State) -> tuple[list[str], bool]:
-    """Registers those on their way in or out. True while one is too early in its boot for that."""
+def _put_back_in_service(deployment: Deployment, state: State) -> _Restored:
+    """Registers the instances that are on their way in or out."""
     if not state.fleet.records:
-        return [], False
+        return _Restored()
     try:
-        seen = read_fleet(deployment, state)
+        seen = read_fleet(deployment, state, override=None)
     except aws.AWS_ERRORS as error:
-        return [f"the instances could not be read: {aws.describe_error(error)}"], False
+        return _Restored([failed_call("the instances", "read", failure_of(error))])
     if seen.groups is None:
-        return [seen.fleet.faults[0].text], False
-    phases = LEAVING if deployment.settings.observe_only else LEAVING + ARRIVING
+        return _Restored(seen.fleet.failed_reads[:1])
     records = seen.fleet.records
-    between = [one for phase in phases for one in seen.fleet.phases[phase]]
-    running = [one.id for one in between if one.state == "running"]
-    unready = [key for key in running if awaits_hook(records[key])]
-    problems = act.register(seen.groups, [key for key in running if key not in unready])
-    problems = [one for one in problems if not any(code in one for code in _GOING_TOO)]
-    problems += [f"{key} is running, but a hook has left it out of service" for key in unready]
-    return problems, any(one.groups and records[one.id].phase is Phase.BOOTING for one in between)
+    moving = seen.fleet.having(*LEAVING, *(() if deployment.settings.observe_only else ARRIVING))
+    running = [instance.id for instance in moving if instance.state == "running"]
+    ready = [key for key in running if records[key].may_take_traffic]
+    failed_calls = act.register(seen.groups, ready)
+    return _Restored(
+        [finding for finding in failed_calls if finding.error_code not in _GOING_TOO],
+        held_by_hooks=[key for key in running if key not in ready],
+        booting=any(
+            instance.groups and records[instance.id].phase is Phase.BOOTING for instance in moving
+        ),
+    )

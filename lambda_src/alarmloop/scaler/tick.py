@@ -7,17 +7,15 @@ from typing import NamedTuple
 from alarmloop import clock
 from alarmloop.records import Json
 from alarmloop.runtime import Context, emit_metrics
-from alarmloop.scaler import history
-from alarmloop.scaler.act import Actor
-from alarmloop.scaler.core import slot_status, status
+from alarmloop.scaler import act, history
+from alarmloop.scaler.core import conditions, status
 from alarmloop.scaler.core.decide import Decision, decide
-from alarmloop.scaler.core.definitions import slots_digest
-from alarmloop.scaler.core.fleet import ActionKind, Phase
+from alarmloop.scaler.core.fleet.model import Phase
 from alarmloop.scaler.core.settings import Deployment
-from alarmloop.scaler.core.sizing_memory import SizingMemory
+from alarmloop.scaler.core.signals.definitions import slots_digest
 from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe.fleet import Observation, read_fleet, with_stop_checks
-from alarmloop.scaler.observe.slots import SlotReads, keep_alarms, read_slots
+from alarmloop.scaler.observe.slots import SlotReads, read_slots
 from alarmloop.scaler.services.dynamodb import LeaseError, Store, Stored
 
 log = logging.getLogger(__name__)
@@ -26,7 +24,6 @@ MAX_FLEET = 2000  # With every slot in use, the state must still fit one DynamoD
 
 _LEASE_WAIT = 15
 _KEEP_ALARMS_UNTIL = 20  # Seconds into a tick, after which alarms are left for the next.
-_TOWARDS_A_STOP = (ActionKind.DRAIN, ActionKind.BEFORE_STOP, ActionKind.STOP)
 
 
 class FleetTooLargeError(Exception):
@@ -37,11 +34,13 @@ class Assessment(NamedTuple):
     seen: Observation
     slots: SlotReads
     decision: Decision
-    problems: list[str]
 
 
 def tick(deployment: Deployment, context: Context, alarmed_at: float | None = None) -> Json:
-    """For an alarm it never waits, and does nothing if a tick has begun since: storms are cheap."""
+    """Returns a summary of what it did, or why it did not run.
+
+    For an alarm it never waits, and does nothing if a tick has begun since, so storms are cheap.
+    """
     store, owner = Store(deployment.table), context.aws_request_id
     # The lease outlasts the function's timeout, so two ticks cannot both be alive with one.
     until = clock.now() + context.get_remaining_time_in_millis() / 1000 + 1
@@ -72,9 +71,13 @@ def wait_for_lease(store: Store, owner: str, until: float, seconds: float) -> No
 
 
 def assess(deployment: Deployment, stored: Stored, *, thorough: bool = False) -> Assessment:
-    """Observes and decides. Nothing is changed but the state in memory."""
-    state, override = stored
-    seen = read_fleet(deployment, state)
+    """Returns what is seen and decided now. Nothing is changed but the state in memory.
+
+    `thorough` reads the checks before a stop even if no instance is to go.
+    """
+    settings, (state, override) = deployment.settings, stored
+    state.use_slots(slots_digest(deployment))
+    seen = read_fleet(deployment, state, override)
     if len(seen.hosts) > MAX_FLEET:
         raise FleetTooLargeError(
             f"{len(seen.hosts)} instances carry the fleet's tags, and the limit is {MAX_FLEET}"
@@ -83,71 +86,59 @@ def assess(deployment: Deployment, stored: Stored, *, thorough: bool = False) ->
     if seen.groups:
         state.registrations = seen.groups.registrations
     slots = read_slots(deployment, state.signals, seen)
-    if state.slots_digest != (current := slots_digest(deployment)):
-        # Other slots measure load on another scale, so the past would mislead the forecast.
-        state.slots_digest, state.sizing = current, SizingMemory()
 
-    def decision() -> Decision:
-        return decide(
-            deployment.settings,
-            seen.fleet,
-            slots.signals,
-            state.sizing,
-            clock.now(),
-            override,
-            slots.requests,
-        )
+    def decide_on(seen: Observation) -> Decision:
+        signals, requests, _ = slots
+        return decide(settings, seen.mode, seen.fleet, signals, requests, state.sizing, clock.now())
 
-    made = decision()
-    leaving = any(action.kind in _TOWARDS_A_STOP for action in made.actions)
-    if thorough or leaving:
-        seen = with_stop_checks(deployment.settings, seen, with_cpu=leaving)
-        made = decision()
-    missing_groups = seen.groups.not_found if seen.groups else ()
-    problems = status.problems(deployment.settings, seen.fleet, made, missing_groups, clock.now())
-    problems += slot_status.problems(made.score) + slots.problems
-    return Assessment(seen, slots, made, problems)
+    decision = decide_on(seen)
+    if thorough or decision.needs_stop_checks:
+        seen = with_stop_checks(settings, seen, with_cpu=decision.needs_stop_checks)
+        decision = decide_on(seen)
+    return Assessment(seen, slots, decision)
 
 
 def _run(deployment: Deployment, store: Store, owner: str, stored: Stored) -> Json:
     state = stored.state
-    seen, slots, decision, found = assess(deployment, stored)
-    state.fleet, state.sizing = decision.memory, decision.advice.memory
-    state.signals = slots.memory
-    reported = [*seen.fleet.events, *history.without_repeats(state, decision.actions)]
-    history.add(deployment, state, reported, clock.now())
+    seen, slots, decision = assess(deployment, stored)
+    state.fleet, state.sizing = decision.fleet_memory, decision.sizing_memory
+    state.signals, state.problems = slots.memory, []
+    actions = decision.plan.actions
+    history.add(deployment, state, seen.fleet.events, clock.now())
+    history.add(deployment, state, history.without_repeats(state, actions), clock.now())
 
-    state.problems = []
-    if decision.actions and not deployment.settings.observe_only:
-        actor = Actor(deployment, state, seen, save=partial(store.save, owner, state))
-        actor.carry_out(decision.actions)
-        state.problems += actor.problems
-
-    serving = [key for key, one in state.fleet.records.items() if one.phase is Phase.SERVING]
-    state.problems += history.flush(deployment, state, store)
-    until = seen.now + _KEEP_ALARMS_UNTIL
-    state.signals, alarm_problems = keep_alarms(deployment, slots, seen, serving, until)
-    state.problems += alarm_problems
-    state.ticked_at = seen.now
+    failed_calls = []
+    if actions and not deployment.settings.observe_only:
+        actor = act.Actor(deployment, state, seen, save=partial(store.save, owner, state))
+        failed_calls += actor.carry_out(actions)
+    failed_calls += history.flush(deployment, state, store)
+    records = state.fleet.records
+    serving = [
+        instance for instance in seen.fleet.serving if records[instance.id].phase is Phase.SERVING
+    ]
+    failed_calls += act.keep_alarms(deployment, state, serving, seen.now + _KEEP_ALARMS_UNTIL)
+    state.problems, state.ticked_at = conditions.problems(failed_calls, seen.now), seen.now
     store.save(owner, state)
 
-    problems = found + state.problems
+    problems = [*decision.problems, *state.problems]
     for problem in problems:
         log.warning("%s", problem)
-    log.info("%d serving, %d wanted: %s", len(seen.fleet.serving), decision.size, decision.reason)
+    summary = status.summary(seen.fleet, decision)
+    log.info("%(serving)d serving, %(wanted)d wanted: %(reason)s", summary)
     _emit(deployment.name, state, decision, len(serving), len(problems))
-    return {"ran": True, **status.summary(seen.fleet, decision), "problems": problems}
+    return {"ran": True, **summary, "problems": problems}
 
 
 def _emit(name: str, state: State, decision: Decision, serving: int, problems: int) -> None:
     now, records = clock.now(), state.fleet.records.values()
+    backed_off = [record for record in records if record.backoff_until > now]
     values = {
-        "Score": decision.advice.score,
+        "Score": decision.demand.score,
         "Serving": serving,
-        "Wanted": decision.size,
-        "FailedStarts": sum(bool(one.failures) and one.backoff_until > now for one in records),
+        "Wanted": decision.wanted,
+        "FailedStarts": sum(record.failed_starts > 0 for record in backed_off),
         "Problems": problems,
     }
     emit_metrics({"Scaler": name}, values)
-    for part in decision.score.slots:
+    for part in decision.demand.formula.slots:
         emit_metrics({"Scaler": name, "Slot": part.signal.slot.id}, {"Share": part.share})

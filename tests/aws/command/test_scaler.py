@@ -39,3 +39,9 @@ def test_a_pin_and_what_it_caused_are_in_the_history_oldest_first(run, scaler):
 def test_a_pause_shows_in_the_status(run, scaler):
     run("scaler", "pause", "--for", "30m")
     assert "Paused until" in run("scaler", "status").out
+
+
+def test_status_names_the_limit_on_the_size_by_its_code(run, scaler):
+    run("scaler", "pin", 4)
+    assert "pin: pinned at 4 by" in run("scaler", "status").out
+    assert run("scaler", "status", "--json").json["limited_by"][0]["code"] == "pin"

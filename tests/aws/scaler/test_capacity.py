@@ -199,3 +199,13 @@ def test_a_large_step_sends_few_to_a_zone_in_which_none_serves(world, spoil):
 
     assert starts_in(world, answers, "c") <= 3
     assert len(world.serving) == 20
+
+
+def test_a_failed_zone_gets_three_starts_at_a_time_once_the_others_have_no_spares(world):
+    world.add_fleet(3)
+    for spare in world.add_fleet(0, 8):
+        spare.zone = "c"
+    fail_zone(world, world.add_group())
+    world.command("pin", size=10)
+
+    assert starts_in(world, world.run(8), "c") == 3

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from alarmloop.scaler import tick
-from alarmloop.scaler.core.score import score
+from alarmloop.scaler.core.signals.score import score
 from alarmloop_cli import score_file
 from dev.sim.scaler.world import MONDAY, TOPIC
 from tests.aws.scaler.support import acted, alarm_event, external_alarm, fail, history, row

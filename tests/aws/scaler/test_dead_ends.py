@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from alarmloop.scaler.core.slots import DEFAULT_SLOT
+from alarmloop.scaler.core.signals.slots import DEFAULT_SLOT
 from dev.sim.cloud import AwsError
 from tests.aws.scaler.support import acted, external_alarm, history, ids, row
 

@@ -9,11 +9,11 @@ import pytest
 
 from alarmloop.records import FORMAT
 from alarmloop.runtime import load_config
-from alarmloop.scaler.core.fleet import Action, ActionKind, FleetMemory, InstanceRecord, Phase
-from alarmloop.scaler.core.polling import SignalMemory, SlotCache
-from alarmloop.scaler.core.score import Reading
+from alarmloop.scaler.core.fleet.model import Action, ActionKind, FleetMemory, InstanceRecord, Phase
 from alarmloop.scaler.core.settings import Deployment
-from alarmloop.scaler.core.slots import MAX_SLOTS
+from alarmloop.scaler.core.signals.readings import SignalMemory, SlotCache
+from alarmloop.scaler.core.signals.score import Reading
+from alarmloop.scaler.core.signals.slots import MAX_SLOTS
 from alarmloop.scaler.core.state import Registration, State
 from alarmloop.scaler.history import add
 from alarmloop.scaler.install import CleanUpError

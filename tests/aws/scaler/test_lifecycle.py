@@ -394,3 +394,15 @@ def test_ticks_seconds_apart_do_not_start_twice_while_ec2_lags(world):
         world.cloud.sleep(5)
 
     assert len(world.running) == 2
+
+
+def test_since_is_when_the_phase_began_even_once_the_warm_up_is_over(world):
+    world.deploy(warmup=600)
+    world.add_fleet(1)
+    (spare,) = world.add_fleet(0, 1, failing_health_checks=True)
+    world.add_group()
+    world.run(2)
+    began = row(world, spare)["since"]
+    world.run(12)
+
+    assert (row(world, spare)["phase"], row(world, spare)["since"]) == ("warming", began)

@@ -3,7 +3,7 @@
 import pytest
 
 from alarmloop.scaler import tick
-from alarmloop.scaler.core.requests import RequestCounts
+from alarmloop.scaler.core.sizing.requests import RequestCounts
 from tests.aws.scaler.support import acted, fail
 
 

@@ -1,12 +1,8 @@
 """A stop needs evidence that nothing is lost: no traffic, no work, no local data."""
 
-import re
-
 import pytest
 
-from alarmloop.scaler.core.guards import Guard
 from dev.sim.scaler.world import FLEET_TAGS, MONDAY
-from dev.tools import ROOT
 from tests.aws.scaler.support import (
     acted,
     always_a_problem,
@@ -255,15 +251,6 @@ def test_a_maintenance_window_binds_a_pin_and_skips_its_holidays(world):
 
     world.deploy(maintenance_windows=maintenance(except_dates=["2026-01-05"]))
     assert acted(world.run(1), "drain")
-
-
-def test_the_manual_lists_every_guard_with_what_it_binds():
-    manual = (ROOT / "docs/scaler.md").read_text().splitlines()
-    for guard in Guard:
-        (line,) = (
-            one for one in manual if re.match(rf"\|[^|]*`{guard.name.lower()}`.*(\|.*){{4}}", one)
-        )
-        assert (line.split("|")[3].strip().upper() or "SCORE") == guard.binds.name
 
 
 def test_an_unhealthy_instance_that_must_not_be_stopped_is_a_problem(world):

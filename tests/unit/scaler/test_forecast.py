@@ -3,10 +3,14 @@ from itertools import count
 
 import pytest
 
-from alarmloop.scaler.core.forecast import Forecast, learn
-from alarmloop.scaler.core.load import Work
-from alarmloop.scaler.core.request_load import RequestLoad, learn_requests, load_by_requests
-from alarmloop.scaler.core.requests import RequestCounts
+from alarmloop.scaler.core.sizing.forecast import Forecast, learn
+from alarmloop.scaler.core.sizing.load import Work
+from alarmloop.scaler.core.sizing.requests import (
+    RequestCounts,
+    RequestLoad,
+    learn_requests,
+    load_by_requests,
+)
 
 MIDNIGHT = 1_800_000_000 // 86400 * 86400
 AHEAD = 5  # Minutes: two until a datapoint is seen, and three to boot.
@@ -18,7 +22,7 @@ def work(minute, instances, period=1, **more):
 
 def forecasts(loads, ahead=AHEAD):
     known = Forecast()
-    return [known := learn(known, work(*one), 60 * ahead) for one in enumerate(loads)]
+    return [known := learn(known, work(*datapoint), 60 * ahead) for datapoint in enumerate(loads)]
 
 
 def noisy(level, spread, minutes):
@@ -32,7 +36,8 @@ def with_noise(loads):
 
 def test_steady_load_is_expected_to_stay_exactly_as_it_is():
     never_changed, settled = forecasts([7.0] * 30), forecasts([*noisy(20, 5, 30), *[7.0] * 16])
-    assert {(one.expected, one.headroom) for one in [*never_changed, settled[-1]]} == {(7.0, 0)}
+    steady = [*never_changed, settled[-1]]
+    assert {(known.expected, known.headroom) for known in steady} == {(7.0, 0)}
 
 
 def test_a_datapoint_seen_again_or_out_of_order_changes_nothing():
@@ -102,7 +107,7 @@ class Counted:
             if (first := (minute - 2) // 5 * 5 - 5) < 0:
                 continue
             load = sum(self.loads[first : first + 5]) / 5
-            seen = work(first, load, period=5, pinned=load >= full_at)
+            seen = work(first, load, period=5, saturated=load >= full_at)
             counts = RequestCounts(tuple(self.minutes[-30:]), MIDNIGHT + 60 * (minute - 1))
             self.known = learn_requests(self.known, seen, counts)
         return load_by_requests(self.known, seen, counts, MIDNIGHT + 60 * (minute + 10))
@@ -121,7 +126,7 @@ def test_a_trend_in_requests_is_extended_and_their_noise_is_not():
     assert fleet.run(range(1000, 1400, 20)) == pytest.approx(15.8, abs=0.2)
 
 
-def test_requests_show_the_load_behind_pinned_cpu():
+def test_requests_show_the_load_behind_saturated_cpu():
     fleet = Counted()
     fleet.run([1000] * 40)
     assert fleet.run([5000] * 15, full_at=13) == pytest.approx(50, rel=0.35)

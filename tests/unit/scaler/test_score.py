@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from alarmloop.scaler.core.fleet import Sizes
-from alarmloop.scaler.core.score import Reading, Rule, Signal, score
-from alarmloop.scaler.core.slots import parse_slot
+from alarmloop.scaler.core.recent import Recent
+from alarmloop.scaler.core.signals.score import Reading, Rule, Signal, score
+from alarmloop.scaler.core.signals.slots import parse_slot
 
 CPU = parse_slot("00", "file:cpu.yaml,BaselineThreshold=0")
 
@@ -94,6 +94,6 @@ def test_a_slot_without_data_holds_the_fleet_unless_silence_means_zero(missing_i
 
 @pytest.mark.parametrize(("start", "mean"), [(-600, 4), (0, 4), (30, 7), (90, 6), (600, 2)])
 def test_the_mean_size_over_a_period(start, mean):
-    sizes = Sizes().noting(4, 0).noting(4, 30).noting(10, 60).noting(2, 120)
+    recent = Recent().with_size(4, 0).with_size(4, 30).with_size(10, 60).with_size(2, 120)
 
-    assert sizes.mean(start, start + 60) == mean
+    assert recent.mean_size(start, start + 60) == mean

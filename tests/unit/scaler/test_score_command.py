@@ -6,7 +6,7 @@ import typer
 import yaml
 from typer.testing import CliRunner
 
-from alarmloop.scaler.core.slots import DEFAULT_SLOT
+from alarmloop.scaler.core.signals.slots import DEFAULT_SLOT
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.score import score
 

@@ -1,18 +1,23 @@
 """Sizing, from hand-made readings. tests/unit/replay runs it in the closed loop."""
 
 import random
+from typing import NamedTuple
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from alarmloop import records
-from alarmloop.scaler.core.load import measure
-from alarmloop.scaler.core.score import Reading, Rule, Signal, score
+from alarmloop.scaler.core.conditions import Condition
+from alarmloop.scaler.core.recent import Recent
 from alarmloop.scaler.core.settings import Settings
-from alarmloop.scaler.core.sizing import advise
-from alarmloop.scaler.core.sizing_memory import Situation, SizingMemory
-from alarmloop.scaler.core.slots import DEFAULT_SLOT, parse_slot
+from alarmloop.scaler.core.signals.score import Reading, Rule, Signal, score
+from alarmloop.scaler.core.signals.slots import DEFAULT_SLOT, parse_slot
+from alarmloop.scaler.core.sizing import limits
+from alarmloop.scaler.core.sizing.demand import Capacity, SizingMemory, assess_demand
+from alarmloop.scaler.core.sizing.load import measure
+from alarmloop.scaler.core.sizing.recommend import recommend
+from alarmloop.scaler.core.sizing.requests import RequestCounts
 
 CPU = parse_slot("00", DEFAULT_SLOT)
 PERCENT = Rule(75, percent=True, measures_work=True)
@@ -28,24 +33,44 @@ def external(text, value, threshold, at, serving, **more):
     return Signal(parse_slot("01", f"alarmname:a,{text}"), Rule(threshold), 1, readings, **more)
 
 
+class Advice(NamedTuple):
+    size: int
+    score: float
+    direction: str
+    reason: str
+
+
 class Scaler:
     """A fleet that takes each size it is advised, from the next tick on."""
 
     def __init__(self, serving, tick=60, **settings):
         self.settings = Settings(**settings)
         self.serving, self.tick, self.now = serving, tick, 1_800_000_000.0
-        self.memory, self.changed_at = SizingMemory(), 0.0
+        self.memory, self.recent = SizingMemory(), Recent().with_size(serving, 0.0)
 
     def see(self, *signals, arriving=0, obey=True):
-        scored = score(signals, self.serving)
-        situation = Situation(scored, self.serving, arriving, self.changed_at, "")
-        advice = advise(self.settings, situation, self.memory, self.now)
-        self.memory, self.formula = advice.memory, scored.total
-        if obey and max(advice.size, 1) != self.serving:
-            self.changed_at = self.now + (self.tick if advice.size > self.serving else 0)
-            self.serving = max(advice.size, 1)
+        advice = self._advise(signals, Capacity(self.serving, arriving))
+        if obey:
+            size = max(advice.size, 1)
+            self.resize(size, self.now + (self.tick if size > self.serving else 0))
         self.now += self.tick
         return advice
+
+    def resize(self, serving, at):
+        self.serving, self.recent = serving, self.recent.with_size(serving, at)
+
+    def _advise(self, signals, capacity):
+        settings, scored = self.settings, score(signals, self.serving)
+        demand, recent, memory = assess_demand(
+            settings, scored, RequestCounts(), capacity, self.recent, self.memory, self.now
+        )
+        self.recent, self.memory, self.formula = recent, memory, scored.total
+        needed = recommend(settings, demand, capacity, recent, memory)
+        size = limits.Size(needed.capacity).within(
+            limits.on_capacity(settings, demand, needed.basis, capacity, recent, memory, self.now)
+        )
+        reasons = [demand.reason, needed.reason, *(limit.words for limit in size.applied)]
+        return Advice(size.value, demand.score, demand.direction, "; ".join(reasons))
 
     def cpu(self, percent, **more):
         return self.see(per_instance([percent] * self.serving, self.now, period=self.tick), **more)
@@ -67,7 +92,7 @@ def test_a_score_of_exactly_one_scales_out():
     assert (advice.score, advice.size) == (1.0, 11)
 
 
-def test_pinned_cpu_is_taken_for_more_than_it_shows_but_not_so_much_as_to_step_back():
+def test_saturated_cpu_is_taken_for_more_than_it_shows_but_not_so_much_as_to_step_back():
     size = Scaler(100).cpu(100).size
     assert 100 / 0.75 * 1.3 < size < 100 / 0.75 / 0.66
 
@@ -89,7 +114,9 @@ def test_instances_on_their_way_are_not_ordered_again():
     assert Scaler(10).cpu(90, arriving=3).size == 13
 
 
-@pytest.mark.parametrize("doubt", [{"behind": "old"}, {"fault": "throttled"}])
+@pytest.mark.parametrize(
+    "doubt", [{"doubt": Condition.DATA_OUTDATED.found("00")}, {"fault": "throttled"}]
+)
 def test_a_reading_from_before_the_last_step_causes_no_second_one(doubt):
     scaler = Scaler(10)
     before = per_instance([90] * 10, scaler.now)
@@ -127,7 +154,8 @@ def test_headroom_is_kept_for_bursts_and_the_reason_says_so():
 
 def test_a_ramp_scales_out_before_the_formula_reaches_one():
     scaler = Scaler(40)
-    advice = next(one for n in range(99) if (one := scaler.carry(27 + n / 4)).direction == "out")
+    ramp = (scaler.carry(27 + minute / 4) for minute in range(99))
+    advice = next(advice for advice in ramp if advice.direction == "out")
     assert scaler.formula < 0.99
     assert advice.size > 40
     assert "forecast" in advice.reason
@@ -261,7 +289,7 @@ def test_a_metric_that_ignores_the_fleets_size_does_not_run_away_after_a_pin():
     memory = Rule(75, percent=True)
     for minute in range(400):
         if minute == 100:
-            scaler.serving, scaler.changed_at = 10, scaler.now
+            scaler.resize(10, scaler.now)
         scaler.see(per_instance([chance.gauss(60, 2)] * scaler.serving, scaler.now, rule=memory))
     assert scaler.serving <= 11
 
@@ -312,5 +340,5 @@ def test_no_mix_of_slots_reverses_the_direction_or_leaves_what_cannot_be_stored(
         assert advice.score >= scaler.formula
         assert advice.size <= before or advice.direction == "out"
         assert advice.size >= before or advice.direction == "in"
-        scaler.serving = min(scaler.serving, 50)
+        scaler.resize(min(scaler.serving, 50), scaler.now)
     assert records.loads(SizingMemory, records.dumps(scaler.memory)) == scaler.memory

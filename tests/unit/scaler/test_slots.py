@@ -1,6 +1,6 @@
 import pytest
 
-from alarmloop.scaler.core.slots import DEFAULT_SLOT, SlotError, parse_slot, parse_slots
+from alarmloop.scaler.core.signals.slots import DEFAULT_SLOT, SlotError, parse_slot, parse_slots
 from tests.unit.scaler.metastrings import ACCEPTED, REFUSED
 
 

@@ -1,39 +1,82 @@
-"""How large the fleet and its load have lately been, so that a dip is not taken for a fall."""
+"""How large the fleet and its load have lately been."""
 
 import math
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 from alarmloop.durations import HOUR, MINUTE
 
 REMEMBERED_FOR = 3 * HOUR
 SUSTAINED_OVER = 15 * MINUTE  # A burst much shorter than this leaves little trace.
-_RESOLUTION = 5 * MINUTE
 
-
-class Highs(NamedTuple):
-    """Each value that no later one has reached, as (until when, value), highest first."""
-
-    values: tuple[tuple[float, float], ...] = ()
-
-    def since(self, moment: float) -> float:
-        return next((value for at, value in self.values if at >= moment), 0.0)
-
-    def noting(self, value: float, now: float) -> "Highs":
-        kept = [one for one in self.values if one[1] > value and one[0] > now - REMEMBERED_FOR]
-        if not kept or kept[-1][0] < now:
-            kept.append((math.ceil(now / _RESOLUTION) * _RESOLUTION, value))
-        return Highs(tuple(kept))
+_OLDER_SIZES_KEPT = 30  # An alarm can stay in ALARM for days, and its limit looks that far back.
+_PEAK_RESOLUTION = 5 * MINUTE  # Bounds how many peaks are stored.
 
 
 class Recent(NamedTuple):
-    sizes: Highs = Highs()
-    loads: Highs = Highs()
-    average: float = 0.0
-    at: float = 0.0
+    # Each change in the number of serving instances, as (when, to how many), oldest first.
+    sizes: tuple[tuple[float, int], ...] = ()
+    # Each sustained load that no later one has reached, as (until when, load), highest first.
+    peaks: tuple[tuple[float, float], ...] = ()
+    average_load: float = 0.0
+    averaged_at: float = 0.0
 
-    def noting(self, serving: int, load: float | None, now: float) -> "Recent":
-        sizes = self.sizes.noting(serving, now)
-        if load is None:
-            return self._replace(sizes=sizes)
-        average = self.average + (load - self.average) * min(1.0, (now - self.at) / SUSTAINED_OVER)
-        return Recent(sizes, self.loads.noting(round(min(load, average), 1), now), average, now)
+    def with_size(self, serving: int, now: float) -> Self:
+        if self.sizes and self.sizes[-1][1] == serving:
+            return self
+        older = sum(at < now - REMEMBERED_FOR for at, _ in self.sizes)
+        kept = self.sizes[max(0, older - _OLDER_SIZES_KEPT) :]
+        return self._replace(sizes=(*kept, (now, serving)))
+
+    def with_load(self, load: float, now: float) -> "Recent":
+        weight = min(1.0, (now - self.averaged_at) / SUSTAINED_OVER)
+        average = self.average_load + (load - self.average_load) * weight
+        sustained = round(min(load, average), 1)
+        peaks = [
+            (until, peak)
+            for until, peak in self.peaks
+            if peak > sustained and until > now - REMEMBERED_FOR
+        ]
+        if not peaks or peaks[-1][0] < now:
+            peaks.append((math.ceil(now / _PEAK_RESOLUTION) * _PEAK_RESOLUTION, sustained))
+        return Recent(self.sizes, tuple(peaks), average, now)
+
+    @property
+    def changed_at(self) -> float:
+        return self.sizes[-1][0]
+
+    @property
+    def grew_at(self) -> float:
+        changes = pairwise([(0.0, 0), *self.sizes])
+        return max((at for (_, before), (at, after) in changes if after > before), default=0.0)
+
+    @property
+    def size_before(self) -> int:
+        """The size before the last change, or 0 if there has been none."""
+        return self.sizes[-2][1] if len(self.sizes) > 1 else 0
+
+    def sizes_since(self, moment: float) -> list[int]:
+        """Returns the size at that moment and each later one, newest first."""
+        sizes = []
+        for at, serving in reversed(self.sizes):
+            sizes.append(serving)
+            if at <= moment:
+                break
+        return sizes
+
+    def largest_size(self, now: float) -> int:
+        return max(self.sizes_since(now - REMEMBERED_FOR))
+
+    def mean_size(self, start: float, end: float) -> float:
+        total, until = 0.0, end
+        for at, serving in reversed(self.sizes):
+            if at <= start:
+                break
+            if at < until:
+                total += serving * (until - at)
+                until = at
+        return (total + serving * (until - start)) / (end - start)
+
+    def peak_load(self, since: float = 0.0) -> float:
+        """Returns the highest sustained load since then, or of all that is remembered."""
+        return next((peak for until, peak in self.peaks if until >= since), 0.0)

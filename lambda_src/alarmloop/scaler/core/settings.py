@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 from alarmloop.durations import HOUR, MINUTE, format_duration
 from alarmloop.records import Json, build
-from alarmloop.scaler.core.slots import DEFAULT_SLOT, Slot, parse_slots
+from alarmloop.scaler.core.signals.slots import DEFAULT_SLOT, Slot, parse_slots
 from alarmloop.windows import Window
 
 TICK = 60
@@ -48,18 +48,16 @@ class Settings(NamedTuple):
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        """Reads `local.settings` of modules/scaler."""
+        """Returns the settings that `local.settings` of modules/scaler holds."""
         return build(cls, {**config, "slots": ()})._replace(slots=parse_slots(config["slots"]))
 
     def minimum_at(self, now: float) -> int:
+        """Returns min_instances, or the highest scheduled minimum that is open."""
         minimum = self.min_instances
         for schedule in self.schedules:
             if schedule.min_instances > minimum and schedule.window.contains(now):
                 minimum = schedule.min_instances
         return minimum
-
-    def in_maintenance(self, now: float) -> bool:
-        return any(window.contains(now) for window in self.maintenance_windows)
 
 
 class Deployment(NamedTuple):
@@ -98,3 +96,25 @@ class Override(NamedTuple):
         what = "paused" if self.size is None else f"pinned at {self.size}"
         note = f" ({self.note})" if self.note else ""
         return f"{what} by {self.by} for {format_duration(self.until - now)} more{note}"
+
+
+class Mode(NamedTuple):
+    """What the calendar and the operator say at one moment. A tick works it out once."""
+
+    minimum: int
+    maximum: int | None
+    maintenance: bool = False
+    pin: Override | None = None
+    pause: Override | None = None
+
+    @classmethod
+    def at(cls, settings: Settings, override: Override | None, now: float) -> Self:
+        maintenance = any(window.contains(now) for window in settings.maintenance_windows)
+        if override and override.size is not None:  # A pin sets the schedule aside.
+            return cls(settings.min_instances, settings.max_instances, maintenance, pin=override)
+        maximum = None if maintenance else settings.max_instances
+        return cls(settings.minimum_at(now), maximum, maintenance, pause=override)
+
+    @property
+    def follows_score(self) -> bool:
+        return not (self.maintenance or self.pin or self.pause)

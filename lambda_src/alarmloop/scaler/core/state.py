@@ -7,14 +7,15 @@ from types import MappingProxyType
 from typing import NamedTuple, Self
 
 from alarmloop import records
-from alarmloop.scaler.core import format_1
-from alarmloop.scaler.core.fleet import FleetMemory
-from alarmloop.scaler.core.polling import SignalMemory
-from alarmloop.scaler.core.sizing_memory import SizingMemory
+from alarmloop.scaler.core import migrations
+from alarmloop.scaler.core.fleet.model import FleetMemory
+from alarmloop.scaler.core.recent import Recent
+from alarmloop.scaler.core.signals.readings import SignalMemory
+from alarmloop.scaler.core.sizing.demand import SizingMemory
 
 
 class HistoryEntry(NamedTuple):
-    """One line of the history."""
+    """One line of the history: an action or an event."""
 
     id: str  # Sorts by time.
     at: float
@@ -28,7 +29,7 @@ class Registration(NamedTuple):
     """How an instance was last registered in a target group."""
 
     port: int
-    address: str = ""  # If it is not the primary one.
+    address: str = ""  # Empty for the primary one.
     quic_server_id: str = ""
 
 
@@ -48,15 +49,21 @@ class State:
     fleet: FleetMemory = field(default_factory=FleetMemory)
     signals: SignalMemory = field(default_factory=SignalMemory)
     sizing: SizingMemory = field(default_factory=SizingMemory)
-    slots_digest: str = ""  # Of the slots from which `sizing` has learned.
+    slots_digest: str = ""  # Of the slots by which the remembered loads were measured.
     registrations: Registrations = field(default_factory=dict)
     ecs_nodes: EcsNodes = field(default_factory=EcsNodes)
     last_actions: list[str] = field(default_factory=list)  # Digests, to tell a repeat.
     history_pending: list[HistoryEntry] = field(default_factory=list)
     publish_pending: list[HistoryEntry] = field(default_factory=list)
-    start_refusal: str = ""  # The error that has lately kept all starts from being made.
-    problems: list[str] = field(default_factory=list)  # What the last tick could not do.
+    start_refusal: str = ""  # The code of the error that has lately denied all starts.
+    problems: list[str] = field(default_factory=list)  # The last tick's calls that failed.
     ticked_at: float | None = None
+
+    def use_slots(self, digest: str) -> None:
+        """Forgets the past load if the slots have changed: they measure it on another scale."""
+        if digest != self.slots_digest:
+            self.slots_digest, self.sizing = digest, SizingMemory()
+            self.fleet = self.fleet._replace(recent=Recent(self.fleet.recent.sizes))
 
     def pack(self) -> bytes:
         # zlib's window is too short to see that each slot repeats the same instance ids.
@@ -64,4 +71,4 @@ class State:
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
-        return records.loads(cls, lzma.decompress(packed), {1: format_1.migrate_state})
+        return records.loads(cls, lzma.decompress(packed), migrations.OF_STATE)

@@ -1,128 +1,138 @@
-"""The decision, the problems and each instance, as a tick and `scaler status` report them."""
+"""The decision, each instance and each slot as plain JSON, for a tick's answer and the command."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from alarmloop.durations import format_duration
 from alarmloop.records import Json
-from alarmloop.scaler.core import hooks
-from alarmloop.scaler.core.actions import emptied_groups
+from alarmloop.scaler.core.conditions import Finding
 from alarmloop.scaler.core.decide import Decision
-from alarmloop.scaler.core.fleet import Fleet, Instance, InstanceRecord, Phase
-from alarmloop.scaler.core.guards import Guard
-from alarmloop.scaler.core.scale_in import instance_block
+from alarmloop.scaler.core.fleet import hooks
+from alarmloop.scaler.core.fleet.actions import Guards
+from alarmloop.scaler.core.fleet.model import Fleet, Instance, InstanceRecord, Phase, group_name
 from alarmloop.scaler.core.settings import Settings
-from alarmloop.scaler.core.transitions import group_name
+from alarmloop.scaler.core.signals.score import Score, Signal
+from alarmloop.scaler.core.signals.slots import BASE_POINTS
 
 # What an instance of that phase waits to be, in each target group.
 _AWAITED = {Phase.WARMING: "ready", Phase.DRAINING: "absent", Phase.RETIRING: "absent"}
 
 
 def summary(fleet: Fleet, decision: Decision) -> Json:
+    one_of_each = {guard.condition: guard for guard in decision.plan.kept}.values()
     return {
-        "score": decision.advice.score,
-        "formula_score": decision.score.total,
-        "direction": decision.advice.direction,
+        "score": decision.demand.score,
+        "formula_score": decision.demand.formula.total,
+        "direction": decision.demand.direction,
         "serving": len(fleet.serving),
         "arriving": fleet.arriving,
-        "wanted": decision.size,
-        "reason": decision.reason,
+        "wanted": decision.wanted,
+        "reason": decision.plan.reason,
+        "limited_by": [{"code": limit.code, "reason": limit.words} for limit in decision.limits],
         "scale_in_blocked_by": [
-            {"code": block.guard.name.lower(), "reason": block.text} for block in decision.blocks
+            {"code": guard.condition.code, "reason": guard.words}
+            for guard in (*decision.guards.of_fleet, *one_of_each)
         ],
         "actions": [
-            {"action": one.kind.value, "instances": list(one.instances), "reason": one.reason}
-            for one in decision.actions
+            {"action": kind.value, "instances": list(instance_ids), "reason": reason}
+            for kind, instance_ids, reason in decision.plan.actions
         ],
     }
 
 
-def problems(
-    settings: Settings, fleet: Fleet, decision: Decision, missing_groups: Sequence[str], now: float
-) -> list[str]:
-    found = [fault.text for fault in (*fleet.faults, *fleet.checks.faults)]
-    found += [f"no target group of instances has the ARN {arn}" for arn in missing_groups]
-    found += [
-        f"most of the running instances are not in {group_name(group)}"
-        for group in emptied_groups(fleet, now)
-    ]
-    if not fleet.records:
-        found.append("no instance carries the fleet's tags, or all that do are excluded")
-    if fleet.memory.all_unhealthy:
-        found.append("all instances look unhealthy at once, so none is stopped")
-    if any(block.guard is Guard.NO_ALARM for block in decision.blocks):
-        found.append(Guard.NO_ALARM.words)
-    # One line for each kind of failure, however many instances have it.
-    failed_hooks = {
-        hooks.describe(record.hook): key
-        for key, record in fleet.records.items()
-        if record.hook and record.hook.keeps_running
-    }
-    found += [f"{key} keeps running, as {text}" for text, key in failed_hooks.items()]
-    stranded = {
-        block.guard: f"{one.id} cannot serve, and is not stopped, as {block.text}"
-        for phase in (Phase.UNHEALTHY, Phase.RETIRING, Phase.FINISHING)
-        for one in fleet.phases[phase]
-        if (block := instance_block(settings, fleet, one, now))
-        and block.guard not in (Guard.OUTSIDE_START, Guard.HOOK_REFUSED)
-    }
-    found += stranded.values()
-    return list(dict.fromkeys([*found, *decision.problems]))
-
-
-def instances(settings: Settings, fleet: Fleet, now: float) -> list[Json]:
-    return [
-        {
-            "id": one.id,
-            "zone": one.zone,
-            "phase": phase.value,
-            "since": _since(one, fleet.records[one.id], now),
-            "note": _note(settings, fleet, one, now),
-        }
-        for phase, members in fleet.phases.items()
-        for one in members
-    ]
+def instances(fleet: Fleet, guards: Guards, now: float) -> list[Json]:
+    rows = []
+    for instance in fleet.instances:
+        record = fleet.records[instance.id]
+        if record.phase is Phase.STOPPED:
+            notes = _notes_while_off(fleet, instance, record, now)
+        else:
+            notes = _notes_while_on(instance, record, guards.by_instance.get(instance.id), now)
+        rows.append(_row(instance, record.phase.value, record.since or None, "; ".join(notes)))
+    return rows
 
 
 def excluded(instance: Instance, why: str) -> Json:
+    return _row(instance, "excluded", None, why)
+
+
+def slots(score: Score) -> list[Json]:
+    return [
+        {
+            "slot": part.signal.slot.id,
+            "source": f"{part.signal.slot.head}:{part.signal.slot.target}",
+            "value": part.value,
+            "threshold": part.signal.rule.threshold if part.signal.rule else None,
+            "alarms": part.signal.alarms,
+            "with_data": len(part.signal.readings),
+            "triggered": len(part.signal.triggered),
+            "points": round(part.share * BASE_POINTS, 6),
+            "share": round(part.share, 9) if score.counts(part) else 0.0,
+            "note": part.note or ("" if score.counts(part) else "another of its group is higher"),
+        }
+        for part in score.slots
+    ]
+
+
+def snapshot(settings: Settings, fleet: Fleet, signals: Sequence[Signal], now: float) -> Json:
+    """Returns the live fleet, as `alarmloop scaler score` reads it."""
     return {
-        "id": instance.id,
-        "zone": instance.zone,
-        "phase": "excluded",
-        "since": None,
-        "note": why,
+        "slots": {slot.id: slot.text for slot in settings.slots},
+        "serving_instances": len(fleet.serving),
+        "scale_in_threshold": settings.scale_in_threshold,
+        "alarms": [row for signal in signals for row in _alarm_rows(signal, fleet, now)],
     }
 
 
-def _since(instance: Instance, record: InstanceRecord, now: float) -> float | None:
-    if record.phase is Phase.WARMING and record.since > now:
-        return instance.launched_at
-    return record.since or None
+def _row(instance: Instance, phase: str, since: float | None, note: str) -> Json:
+    return {"id": instance.id, "zone": instance.zone, "phase": phase, "since": since, "note": note}
 
 
-def _note(settings: Settings, fleet: Fleet, instance: Instance, now: float) -> str:
-    record = fleet.records[instance.id]
-    notes = []
-    if record.phase is Phase.STOPPED:
+def _notes_while_off(
+    fleet: Fleet, instance: Instance, record: InstanceRecord, now: float
+) -> Iterator[str]:
+    if record.failure:
         left = record.backoff_until - now
-        notes.append(
-            (f"not tried again for {format_duration(left)}: " if left > 0 else "") + record.problem
-        )
-        if instance.unrouted:
-            notes.append(f"a load balancer sends no traffic to {instance.zone}")
-        elif instance.zone in fleet.memory.zones_failed_at:
-            notes.append(f"instances have lately failed in {instance.zone}")
-        return "; ".join(filter(None, notes))
-    if record.phase is Phase.WARMING and record.since > now:
-        return f"warm in {format_duration(record.since - now)}"
-    if record.phase in (Phase.UNHEALTHY, Phase.RETIRING):
-        notes.append(record.problem)
+        wait = f"not tried again for {format_duration(left)}: " if left > 0 else ""
+        yield wait + record.failure.words
+    if instance.unrouted:
+        yield f"a load balancer sends no traffic to {instance.zone}"
+    elif instance.zone in fleet.memory.zones_failed_at:
+        yield f"instances have lately failed in {instance.zone}"
+
+
+def _notes_while_on(
+    instance: Instance, record: InstanceRecord, guard: Finding | None, now: float
+) -> Iterator[str]:
+    if record.warm_at > now:
+        yield f"warm in {format_duration(record.warm_at - now)}"
+        return
+    if record.failure and record.phase in (Phase.UNHEALTHY, Phase.RETIRING):
+        yield record.failure.words
     elif record.hook and record.hook.state != "refused":
-        notes.append(hooks.describe(record.hook))
-    notes += [
-        f"{membership} in {group_name(group) or 'its target groups'}"
-        for group, membership in instance.groups.items()
-        if membership != _AWAITED.get(record.phase, membership)
-    ]
-    if block := instance_block(settings, fleet, instance, now):
-        notes.append(f"it is not stopped: {block.text}")
-    return "; ".join(notes)
+        yield hooks.describe(record.hook)
+    for group, membership in instance.groups.items():
+        if membership != _AWAITED.get(record.phase, membership):
+            yield f"{membership} in {group_name(group) or 'its target groups'}"
+    if guard:
+        yield f"it is not stopped: {guard.words}"
+
+
+def _alarm_rows(signal: Signal, fleet: Fleet, now: float) -> Iterator[Json]:
+    slot, rule = signal.slot, signal.rule
+    if rule is None:
+        return
+    for key in [slot.target] if slot.external else [instance.id for instance in fleet.serving]:
+        reading = signal.readings.get(key)
+        quiet = "OK" if reading or signal.evaluated else "INSUFFICIENT_DATA"
+        if slot.head == "sqs":
+            yield {"queue": key, "value": reading.value if reading else None}
+            continue
+        yield {
+            **({"alarm_name": key} if slot.external else {"slot": slot.id, "instance": key}),
+            "state": "ALARM" if key in signal.triggered else quiet,
+            "comparison": "GreaterThanThreshold" if rule.rises else "LessThanThreshold",
+            "threshold": rule.threshold,
+            "value": reading.value if reading else None,
+            "age_s": max(0, int(now) - reading.at) if reading else None,
+            **({"treat_missing_data": "notBreaching"} if rule.missing_is_zero else {}),
+        }

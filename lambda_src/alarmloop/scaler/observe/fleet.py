@@ -1,6 +1,6 @@
 """Reads the fleet: its instances, their health, their target groups and their hooks.
 
-A read that fails, other than of the instances themselves, is a fault of the fleet.
+A read that fails is handed on as a finding, except that of the instances themselves, which raises.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,37 +9,29 @@ from typing import NamedTuple
 
 from alarmloop import aws, clock
 from alarmloop.durations import MINUTE
-from alarmloop.scaler.core import hooks
-from alarmloop.scaler.core.fleet import Command, Fleet, Instance, StopChecks
-from alarmloop.scaler.core.guards import Block, Guard
-from alarmloop.scaler.core.lifecycle import classify
-from alarmloop.scaler.core.settings import Deployment, Settings
+from alarmloop.scaler.core.conditions import Condition, Finding
+from alarmloop.scaler.core.fleet import hooks
+from alarmloop.scaler.core.fleet.census import take_census
+from alarmloop.scaler.core.fleet.model import Command, Fleet, Instance, StopChecks
+from alarmloop.scaler.core.settings import Deployment, Mode, Override, Settings
 from alarmloop.scaler.core.state import EcsNodes, State
 from alarmloop.scaler.services import cloudwatch_metrics, ec2, ecs, elb, ssm
+from alarmloop.scaler.services.calls import failure_of
 
 _READ_ECS_EVERY = 15 * MINUTE
 
 
 class Observation(NamedTuple):
     now: float
+    mode: Mode
     fleet: Fleet
-    hosts: Mapping[str, ec2.Ec2Instance]
-    excluded: Sequence[ec2.Ec2Instance]
+    hosts: Mapping[str, ec2.Host]
+    excluded: Sequence[ec2.Host]
     groups: elb.TargetGroups | None  # None if they could not be read.
     ecs_nodes: EcsNodes
 
-    @property
-    def request_sources(self) -> list[tuple[str, str]]:
-        """The ARNs of each Application Load Balancer, and of its target group in the fleet."""
-        return [
-            (balancer, group.arn)
-            for group in (self.groups.own if self.groups else ())
-            for balancer in group.balancers
-            if ":loadbalancer/app/" in balancer
-        ]
 
-
-def read_fleet(deployment: Deployment, state: State) -> Observation:
+def read_fleet(deployment: Deployment, state: State, override: Override | None) -> Observation:
     settings, now, tagged = deployment.settings, clock.now(), ec2.describe(deployment)
     nodes = _ecs_nodes(tagged, state.ecs_nodes, now)
     tagged = [
@@ -49,68 +41,67 @@ def read_fleet(deployment: Deployment, state: State) -> Observation:
         for host in tagged
     ]
     hosts = {host.instance.id: host for host in tagged if not host.excluded}
-    faults: list[Block] = []
+    failed_reads: list[Finding] = []
     groups = impaired = None
     commands: dict[str, Command] = {}
-    with _reading("the target groups", faults):
+    with _reading("the target groups", failed_reads):
         groups = elb.TargetGroups(list(hosts.values())).read(deployment, state.registrations)
-    with _reading("EC2 status checks", faults):
-        impaired = ec2.impaired([k for k, one in hosts.items() if one.instance.state == "running"])
-    with _reading("the hooks' commands", faults):
+    with _reading("EC2 status checks", failed_reads):
+        impaired = ec2.impaired([host.instance.id for host in _running(hosts)])
+    with _reading("the hooks' commands", failed_reads):
         runs = ((key, record.hook) for key, record in state.fleet.records.items())
         commands = ssm.read(
             {key: run for key, run in runs if run and hooks.readable(settings, run)}
         )
 
-    def complete(one: Instance) -> Instance:
-        return one._replace(
-            groups=groups.memberships(one.id) if groups else {"": "unknown"},
-            unrouted=groups.unrouted(one.id) if groups else False,
-            impaired=None if impaired is None else one.id in impaired,
-            command=commands.get(one.id),
+    def complete(instance: Instance) -> Instance:
+        return instance._replace(
+            groups=groups.memberships(instance.id) if groups else {"": "unknown"},
+            unrouted=groups.unrouted(instance.id) if groups else False,
+            impaired=None if impaired is None else instance.id in impaired,
+            command=commands.get(instance.id),
         )
 
+    mode = Mode.at(settings, override, now)
     instances = [complete(host.instance) for host in hosts.values()]
-    fleet = classify(settings, instances, state.fleet, now, faults)
-    return Observation(now, fleet, hosts, [one for one in tagged if one.excluded], groups, nodes)
+    fleet = take_census(settings, mode, instances, state.fleet, now)._replace(
+        failed_reads=failed_reads, missing_groups=groups.not_found if groups else ()
+    )
+    excluded = [host for host in tagged if host.excluded]
+    return Observation(now, mode, fleet, hosts, excluded, groups, nodes)
 
 
 def with_stop_checks(settings: Settings, seen: Observation, *, with_cpu: bool) -> Observation:
-    """What a stop could harm. That takes many calls, so it is left until an instance is to go."""
-    running = {key: one for key, one in seen.hosts.items() if one.instance.state == "running"}
+    """Returns the observation with what a stop could harm, which takes many calls to read."""
+    running = _running(seen.hosts)
     if not (running and seen.groups):
         return seen
-    faults: list[Block] = []
-    blocks: dict[str, Block] = {}
-
-    def keep(guard: Guard, details: Mapping[str, str]) -> None:
-        blocks.update({key: guard.because(details[key]) for key in running if key in details})
-
+    failed_reads: list[Finding] = []
+    checks = StopChecks(failed_reads=failed_reads)
     if not settings.allow_instance_store_loss:
-        with _reading("the instance types", faults):
-            types = {key: one.instance.type for key, one in running.items()}
-            with_disks = ec2.with_instance_store(set(types.values()))
-            keep(
-                Guard.INSTANCE_STORE, {key: one for key, one in types.items() if one in with_disks}
-            )
-    if any(one.has_profile for one in running.values()):  # The ECS agent needs one.
-        with _reading("the ECS clusters", faults):
-            keep(Guard.ECS_NODE, ecs.clusters_by_instance())
-    with _reading("the Classic Load Balancers", faults):
-        keep(Guard.CLASSIC_BALANCER, elb.classic_balancers())
-    with _reading("the other target groups", faults):
-        keep(Guard.OTHER_GROUP, seen.groups.other_groups())
-    cpu = None
+        with _reading("the instance types", failed_reads):
+            types = {host.instance.type for host in running}
+            checks = checks._replace(types_with_disks=ec2.with_instance_store(types))
+    if any(host.has_profile for host in running):  # The ECS agent needs one.
+        with _reading("the ECS clusters", failed_reads):
+            checks = checks._replace(ecs_clusters=ecs.clusters_by_instance())
+    with _reading("the Classic Load Balancers", failed_reads):
+        checks = checks._replace(classic_balancers=elb.classic_balancers())
+    with _reading("the other target groups", failed_reads):
+        checks = checks._replace(other_groups=seen.groups.other_groups())
     if with_cpu and not seen.groups.own:
-        serving = [one.id for one in seen.fleet.serving]
+        serving = [instance.id for instance in seen.fleet.serving]
         cpu, fault = cloudwatch_metrics.newest_cpu(serving, seen.now)
-        if fault and not settings.hooks.before_stop:
-            faults.append(Guard.CPU_UNREAD.because(fault))
-    return seen._replace(fleet=seen.fleet._replace(checks=StopChecks(blocks, faults, cpu)))
+        checks = checks._replace(cpu=cpu, cpu_fault=fault)
+    return seen._replace(fleet=seen.fleet._replace(checks=checks))
 
 
-def _ecs_nodes(tagged: Sequence[ec2.Ec2Instance], earlier: EcsNodes, now: float) -> EcsNodes:
-    """A failure holds nothing up: the check before a stop looks again, and reports it."""
+def _running(hosts: Mapping[str, ec2.Host]) -> list[ec2.Host]:
+    return [host for host in hosts.values() if host.instance.state == "running"]
+
+
+def _ecs_nodes(tagged: Sequence[ec2.Host], earlier: EcsNodes, now: float) -> EcsNodes:
+    """Returns the earlier answer if ECS fails. The checks before a stop ask it again."""
     possible = [host.instance.id for host in tagged if host.has_profile]
     if not possible or now - earlier.read_at < _READ_ECS_EVERY:
         return earlier
@@ -122,10 +113,11 @@ def _ecs_nodes(tagged: Sequence[ec2.Ec2Instance], earlier: EcsNodes, now: float)
 
 
 @contextmanager
-def _reading(what: str, faults: list[Block]) -> Iterator[None]:
+def _reading(what: str, failed_reads: list[Finding]) -> Iterator[None]:
     try:
         yield
     except aws.AWS_ERRORS as error:
-        faults.append(Guard.READ_FAILED.because(what, aws.describe_error(error)))
+        code, words = failure_of(error)
+        failed_reads.append(Condition.READ_FAILED.found(what, words, error_code=code))
     except elb.TooManyGroupsError as error:
-        faults.append(Guard.READ_FAILED.because(what, error))
+        failed_reads.append(Condition.READ_FAILED.found(what, error))

@@ -1,22 +1,27 @@
-"""Reads each slot's alarms and metrics into the signal that is scored."""
+"""Reads each slot's alarms and metrics. What counts of them is decided in core/signals."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from alarmloop import aws
 from alarmloop.durations import MINUTE
 from alarmloop.records import Json
-from alarmloop.scaler.core import polling
-from alarmloop.scaler.core.credits import Credits
-from alarmloop.scaler.core.datapoints import LONGEST_LAG
-from alarmloop.scaler.core.definitions import Metric, Template, digest, metric_of, rule_of
-from alarmloop.scaler.core.guards import Guard
-from alarmloop.scaler.core.polling import SignalMemory, SlotCache
-from alarmloop.scaler.core.requests import RequestCounts
-from alarmloop.scaler.core.score import Reading, Rule, Signal, span
 from alarmloop.scaler.core.settings import Deployment
-from alarmloop.scaler.core.slots import Slot
-from alarmloop.scaler.observe.credits import with_credits
+from alarmloop.scaler.core.signals import credits, readings
+from alarmloop.scaler.core.signals.datapoints import BASIC_MONITORING_PERIOD, LONGEST_LAG
+from alarmloop.scaler.core.signals.definitions import (
+    Metric,
+    alarms_for,
+    ec2_metric,
+    in_state,
+    metric_of,
+    rule_of,
+    templates_of,
+)
+from alarmloop.scaler.core.signals.readings import AlarmStates, SignalMemory, SlotCache
+from alarmloop.scaler.core.signals.score import Reading, Rule, Signal
+from alarmloop.scaler.core.signals.slots import Slot
+from alarmloop.scaler.core.sizing.requests import RequestCounts
 from alarmloop.scaler.observe.fleet import Observation
 from alarmloop.scaler.services import cloudwatch_alarms as alarms
 from alarmloop.scaler.services import cloudwatch_metrics as metrics
@@ -27,75 +32,41 @@ _LIST_ALL_EVERY = 15 * MINUTE
 
 class SlotReads(NamedTuple):
     signals: list[Signal]
-    memory: SignalMemory  # For the next tick.
-    problems: list[str]  # Besides the slots that the score finds blind.
     requests: RequestCounts
+    memory: SignalMemory  # For the next tick.
 
 
 def read_slots(deployment: Deployment, memory: SignalMemory, seen: Observation) -> SlotReads:
     return _Reader(deployment, memory, seen).read()
 
 
-def keep_alarms(
-    deployment: Deployment,
-    reads: SlotReads,
-    seen: Observation,
-    serving: Iterable[str],
-    until: float,
-) -> tuple[SignalMemory, list[str]]:
-    """Gives each serving instance its alarms, and deletes the rest. Returns what went wrong."""
-    wanted = _wanted_alarms(_templates(deployment), seen, serving)
-    known = set(reads.memory.alarms)
-    problems = alarms.reconcile(deployment.alarm_prefix, wanted, known, until)
-    return reads.memory._replace(alarms=frozenset(known)), problems
-
-
-def _templates(deployment: Deployment) -> dict[str, Template]:
-    slots = deployment.settings.slots
-    return {slot.id: Template.of(deployment, slot.id) for slot in slots if not slot.external}
-
-
-def _wanted_alarms(
-    templates: Mapping[str, Template], seen: Observation, instance_ids: Iterable[str]
-) -> list[alarms.Managed]:
-    basic = {slot: template.under_basic_monitoring() for slot, template in templates.items()}
-    return [
-        alarms.Managed(key, slot, template)
-        for key in instance_ids
-        for slot, template in (templates if seen.hosts[key].detailed_monitoring else basic).items()
-    ]
-
-
 class _Reader:
     def __init__(self, deployment: Deployment, memory: SignalMemory, seen: Observation) -> None:
         self._deployment, self._earlier, self._seen = deployment, memory.caches, seen
-        self._templates = _templates(deployment)
+        self._templates = templates_of(deployment)
         self._alarms, self._listed_at = memory.alarms, memory.alarms_listed_at
         self._caches: dict[str, SlotCache] = {}  # Those that no slot asks for are dropped.
-        self._credits: Mapping[str, Credits] = memory.credits
-        self._problems: list[str] = []
+        self._credits = memory.credits
 
     def read(self) -> SlotReads:
-        slots = self._deployment.settings.slots
+        settings, groups, now = self._deployment.settings, self._seen.groups, self._seen.now
         states, managed_fault = self._read_managed()
-        external, external_fault = _read_external(
-            {s.target for s in slots if s.head == "alarmname"}
-        )
+        names = {slot.target for slot in settings.slots if slot.head == "alarmname"}
+        external, external_fault = _read_external(names)
         signals = []
-        for slot in slots:
+        for slot in settings.slots:
             if slot.head == "sqs":
-                signals.append(_read_queue(slot, self._seen.now))
+                signals.append(_read_queue(slot, now))
             elif slot.external:
                 signals.append(self._external(slot, external.get(slot.target), external_fault))
             else:
                 signals.append(self._per_instance(slot, states, managed_fault))
+        sources = groups.request_sources() if groups and settings.forecast else []
         memory = SignalMemory(self._caches, self._alarms, self._listed_at, self._credits)
-        sources = self._seen.request_sources if self._deployment.settings.forecast else []
-        requests = metrics.request_counts(sources, self._seen.now)
-        return SlotReads(signals, memory, self._problems, requests)
+        return SlotReads(signals, metrics.request_counts(sources, now), memory)
 
     def _read_managed(self) -> tuple[dict[str, str], str]:
-        """Past one page of alarms, most ticks list only those in ALARM."""
+        """Returns the states and any fault. Past one page, most ticks list only those in ALARM."""
         now = self._seen.now
         list_all = (
             0 < len(self._alarms) < alarms.PAGE
@@ -113,69 +84,77 @@ class _Reader:
         self._alarms |= frozenset(states)
         return states, ""
 
-    def _per_instance(self, slot: Slot, states: dict[str, str], fault: str) -> Signal:
+    def _per_instance(self, slot: Slot, states: Mapping[str, str], fault: str) -> Signal:
         settings, fleet, now = self._deployment.settings, self._seen.fleet, self._seen.now
         template = self._templates[slot.id]
         rule, metric = rule_of(template.alarm), metric_of(template.alarm)
-        triggered = alarms.in_state(states, "ALARM", slot.id, template)
-        key = _cache_key(slot, metric)
-        cache = polling.only_serving(self._earlier.get(key, SlotCache()), fleet)
+        triggered = in_state(states, "ALARM", slot.id, template)
+        cache_key = readings.cache_key(slot, metric)
+        cache = readings.only_serving(self._earlier.get(cache_key, SlotCache()), fleet)
         if metric:
             basic = metric_of(template.alarm, basic_monitoring=True) or metric
             due = {
-                key: metric if self._seen.hosts[key].detailed_monitoring else basic
-                for key in polling.due(settings, cache, fleet, triggered, now)
+                key: metric if self._seen.hosts[key].instance.detailed_monitoring else basic
+                for key in readings.to_poll(settings, cache, fleet, triggered, now)
             }
             cache, poll_fault = self._poll(cache, metric, due)
             fault = poll_fault or fault
-        self._caches[key] = cache
-        signal = polling.instance_signal(settings, slot, rule, cache, fleet, triggered, now, fault)
-        if template.measures_cpu:
-            signal, self._credits, problems = with_credits(signal, self._credits, fleet, now)
-            self._problems += problems
-        if span(slot, rule) is not None:
-            return signal
-        # Such a slot speaks only through its alarms, so their silence must be real.
-        serving = (one.id for one in fleet.serving)
-        wanted = _wanted_alarms({slot.id: template}, self._seen, serving)
-        if any(one.key not in self._alarms for one in wanted):
-            signal = signal._replace(behind=Guard.ALARMS_PENDING.because(slot.id))
-        return signal._replace(evaluated=bool(alarms.in_state(states, "OK", slot.id, template)))
+        self._caches[cache_key] = cache
+        wanted = alarms_for(fleet.serving, {slot.id: template})
+        alarm_states = AlarmStates(
+            triggered,
+            any_ok=bool(in_state(states, "OK", slot.id, template)),
+            all_exist=all(alarm.key in self._alarms for alarm in wanted),
+            fault=fault,
+        )
+        signal = readings.instance_signal(settings, slot, rule, cache, alarm_states, fleet, now)
+        return self._with_credits(signal) if template.measures_cpu else signal
+
+    def _with_credits(self, cpu: Signal) -> Signal:
+        now = self._seen.now
+        self._credits = watched = credits.to_watch(
+            cpu, self._seen.fleet.serving, self._credits, now
+        )
+        due = [key for key, known in watched.items() if known.due(now)]
+        balances = _read_credits("CPUCreditBalance", due, now)
+        low = [key for key in due if credits.is_low(balances.series[key].datapoints)]
+        surplus = _read_credits("CPUSurplusCreditBalance", low, now)
+        if fault := balances.fault or surplus.fault:
+            return cpu._replace(fault=cpu.fault or fault)
+        for key in due:
+            borrowed = surplus.series[key].datapoints if key in surplus.series else ()
+            watched[key] = watched[key].after(balances.series[key].datapoints, borrowed, now)
+        return credits.with_credits(cpu, watched)
 
     def _external(self, slot: Slot, alarm: Json | None, fault: str) -> Signal:
+        now = self._seen.now
         if alarm is None:
-            return self._missing(slot, fault)
-        sizes, now = self._seen.fleet.sizes, self._seen.now
-        rule, metric = rule_of(alarm), metric_of(alarm)
-        key = _cache_key(slot, metric)
-        cache = self._earlier.get(key, SlotCache())
+            own = {
+                key: cache for key, cache in self._earlier.items() if slot.target in cache.polled_at
+            }
+            self._caches |= own
+            return readings.missing_signal(slot, fault, seen_before=bool(own))
+        metric = metric_of(alarm)
+        cache_key = readings.cache_key(slot, metric)
+        cache = self._earlier.get(cache_key, SlotCache())
         if cache.polled_at.keys() != {slot.target}:
             cache = SlotCache(polled_at={slot.target: now})
         if metric:
             cache, fault = self._poll(cache, metric, {slot.target: metric})
-        self._caches[key] = cache
-        return polling.external_signal(slot, rule, alarm["StateValue"], cache, sizes, now, fault)
-
-    def _missing(self, slot: Slot, fault: str) -> Signal:
-        """An alarm that never existed is ignored. One that has been read leaves the slot blind."""
-        if known := {
-            key: one for key, one in self._earlier.items() if slot.target in one.polled_at
-        }:
-            self._caches |= known
-            fault = fault or f"the alarm {slot.target!r} is gone: restore it, or change the slot"
-        return Signal(slot, None, 0, {}, fault=fault)
+        self._caches[cache_key] = cache
+        return readings.external_signal(slot, alarm, cache, fault, self._seen.fleet.recent, now)
 
     def _poll(
         self, cache: SlotCache, metric: Metric, due: Mapping[str, Metric]
     ) -> tuple[SlotCache, str]:
-        sizes, now = self._seen.fleet.sizes, self._seen.now
+        recent, now = self._seen.fleet.recent, self._seen.now
         polled = metrics.fetch(due, now, LONGEST_LAG + cache.filling.seconds)
-        return polling.with_series(cache, polled.series, metric, sizes, now), polled.fault
+        return readings.after_poll(cache, polled.series, metric, recent, now), polled.fault
 
 
-def _cache_key(slot: Slot, metric: Metric | None) -> str:
-    """A slot that comes to watch another metric starts afresh."""
-    return f"{slot.id}-{digest(metric.queries if metric else '')}"
+def _read_credits(name: str, instance_ids: Collection[str], now: float) -> metrics.Polled:
+    metric = ec2_metric(name, BASIC_MONITORING_PERIOD)
+    return metrics.fetch(dict.fromkeys(instance_ids, metric), now)
 
 
 def _read_queue(slot: Slot, now: float) -> Signal:

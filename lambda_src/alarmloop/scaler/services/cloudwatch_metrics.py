@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from alarmloop import aws
 from alarmloop.durations import MINUTE
 from alarmloop.records import Json
-from alarmloop.scaler.core.datapoints import FILLS_FOR, LONGEST_LAG, Series
-from alarmloop.scaler.core.definitions import Metric, ec2_metric, request_count
-from alarmloop.scaler.core.requests import RequestCounts
+from alarmloop.scaler.core.signals.datapoints import FILLS_FOR, LONGEST_LAG, Series
+from alarmloop.scaler.core.signals.definitions import Metric, ec2_metric, request_count
+from alarmloop.scaler.core.sizing.requests import RequestCounts
 
 if TYPE_CHECKING:
     from mypy_boto3_cloudwatch import CloudWatchClient
@@ -30,23 +30,23 @@ class Polled(NamedTuple):
 
 
 def fetch(metrics: Mapping[str, Metric], now: float, look_back: float = LONGEST_LAG) -> Polled:
-    """The keys are instances, or any other name. The metrics have one period."""
+    """Returns a series for each key, which is an instance or any name. All have one period."""
     found, fault = dict.fromkeys(metrics, Series()), ""
     size = min(map(_batch_size, set(metrics.values())), default=1)
     for batch in aws.batches(list(metrics), size):
         prefixes = {key: f"k{at}_" if len(batch) > 1 else "" for at, key in enumerate(batch)}
-        queries = [one for key in batch for one in _named(metrics[key], key, prefixes[key])]
+        queries = [query for key in batch for query in _named(metrics[key], key, prefixes[key])]
         try:
             points, statuses = _get(metrics[batch[0]], queries, now - look_back, now)
         except aws.AWS_ERRORS as error:
             return Polled(found, f"its metric could not be read: {aws.describe_error(error)}")
         for key, prefix in prefixes.items():
             metric = metrics[key]
-            answer, *inputs = ids = [prefix + one for one in (metric.answer, *metric.inputs)]
-            if failed := {statuses.get(one, "Complete") for one in ids} - {"Complete"}:
+            answer, *inputs = ids = [prefix + name for name in (metric.answer, *metric.inputs)]
+            if failed := {statuses.get(name, "Complete") for name in ids} - {"Complete"}:
                 fault = f"CloudWatch answered {min(failed)} for its metric"
             else:
-                newest = [max(points[one], default=0.0) for one in inputs]
+                newest = [max(points[name], default=0.0) for name in inputs]
                 datapoints = sorted(points[answer].items(), reverse=True)
                 found[key] = Series(datapoints, metric.period, newest)
     return Polled(found, fault)
@@ -55,18 +55,20 @@ def fetch(metrics: Mapping[str, Metric], now: float, look_back: float = LONGEST_
 def newest_cpu(
     instance_ids: Sequence[str], now: float
 ) -> tuple[dict[str, tuple[float, float]], str]:
-    """The newest (period start, percent) of each instance that has one, and any fault."""
+    """Returns the newest (period start, percent) of each instance that has one, and any fault."""
     polled = fetch(dict.fromkeys(instance_ids, ec2_metric("CPUUtilization")), now)
-    newest = {key: one.datapoints[0] for key, one in polled.series.items() if one.datapoints}
+    newest = {
+        key: series.datapoints[0] for key, series in polled.series.items() if series.datapoints
+    }
     return newest, polled.fault
 
 
 def request_counts(sources: Sequence[tuple[str, str]], now: float) -> RequestCounts:
-    """Summed over (load balancer, target group) ARNs. The scaler does without if a read fails."""
+    """Returns the sum over (load balancer, target group) ARNs, or no counts if a read fails."""
     metrics = {group: request_count(balancer, group) for balancer, group in sources}
     polled = fetch(metrics, now, _REQUESTS_LOOK_BACK)
     counts: dict[float, float] = defaultdict(float)
-    for at, count in (one for series in polled.series.values() for one in series.datapoints):
+    for at, count in (point for series in polled.series.values() for point in series.datapoints):
         counts[at] += count
     if polled.fault or not counts:
         return RequestCounts()
@@ -79,7 +81,7 @@ def _batch_size(metric: Metric) -> int:
 
 
 def _named(metric: Metric, key: str, prefix: str) -> list[Json]:
-    """One instance's queries, with ids that no other in the call has."""
+    """Returns one instance's queries, with ids that no other in the call has."""
     queries = metric.queries_for(key)
     renamed = {query["Id"]: prefix + query["Id"] for query in queries}
     for query in queries:

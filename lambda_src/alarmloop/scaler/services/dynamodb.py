@@ -61,12 +61,12 @@ class Store:
         self._update(_LEASE, change, {"owner": owner, "until": until})
 
     def release(self, owner: str) -> None:
-        """If this fails, the lease runs out by itself."""
+        """Frees the lease. If that fails, the lease runs out by itself."""
         with contextlib.suppress(LeaseError, *aws.AWS_ERRORS):
             self._update(_LEASE, "REMOVE lease_until", {"owner": owner}, "lease_owner = :owner")
 
     def save(self, owner: str, state: State) -> None:
-        """Fails if another tick has saved since `read`, as it may once the lease has run out."""
+        """Raises LeaseError if another tick has saved since `read`, once the lease ran out."""
         self._update(
             _STATE,
             "SET packed = :packed, lease_owner = :owner",
@@ -92,7 +92,7 @@ class Store:
     def history(
         self, since: str, limit: int, cursor: str | None
     ) -> tuple[list[HistoryEntry], str | None]:
-        """Newest first, back to the id `since`, and a cursor if there may be more."""
+        """Returns entries back to the id `since`, newest first, and a cursor if more may follow."""
         resume: dict[str, Any] = {}
         if cursor:
             resume["ExclusiveStartKey"] = {"kind": {"S": "history"}, "id": {"S": cursor}}
@@ -121,7 +121,9 @@ class Store:
                 TableName=self._table,
                 Key=key,
                 UpdateExpression=change,
-                ExpressionAttributeValues={f":{k}": _attribute(v) for k, v in values.items()},
+                ExpressionAttributeValues={
+                    f":{name}": _attribute(value) for name, value in values.items()
+                },
                 **options,
             )
         except ClientError as error:

@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from alarmloop import aws
-from alarmloop.scaler.batching import reconnecting
-from alarmloop.scaler.core.fleet import Instance
+from alarmloop.scaler.core.fleet.model import Failure, Instance
 from alarmloop.scaler.core.settings import Deployment
+from alarmloop.scaler.services.calls import reconnecting
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client
@@ -37,18 +37,17 @@ _MANAGERS = {
 _MANAGER_TAGS = tuple(key for keys in _MANAGERS for key in keys)
 
 
-class Ec2Instance(NamedTuple):
+class Host(NamedTuple):
     """An instance with the fleet's tags, and what only the calls to AWS need of it."""
 
     instance: Instance
     vpc: str
     addresses: tuple[str, ...]  # The primary one first.
-    detailed_monitoring: bool
     has_profile: bool
     excluded: str  # Why it is never touched, if it is not.
 
 
-def describe(deployment: Deployment) -> list[Ec2Instance]:
+def describe(deployment: Deployment) -> list[Host]:
     ec2: EC2Client = aws.client("ec2")
     filters: list[FilterTypeDef] = [
         {"Name": f"tag:{key}", "Values": [value]} for key, value in deployment.fleet_tags.items()
@@ -58,13 +57,13 @@ def describe(deployment: Deployment) -> list[Ec2Instance]:
     pages = ec2.get_paginator("describe_instances").paginate(
         Filters=filters, PaginationConfig={"PageSize": 200}
     )
-    hosts: dict[str, Ec2Instance] = {}
+    hosts: dict[str, Host] = {}
     for page in pages:
-        for one in (one for group in page["Reservations"] for one in group["Instances"]):
-            tags = {tag["Key"]: tag.get("Value", "") for tag in one.get("Tags", [])}
+        for described in (item for group in page["Reservations"] for item in group["Instances"]):
+            tags = {tag["Key"]: tag.get("Value", "") for tag in described.get("Tags", [])}
             # A filter takes * and ? for wildcards, so the tags are compared again.
             if deployment.carries_fleet_tags(tags):
-                hosts[one["InstanceId"]] = _host(deployment, one, tags)
+                hosts[described["InstanceId"]] = _host(deployment, described, tags)
     return [hosts[key] for key in sorted(hosts)]
 
 
@@ -80,13 +79,13 @@ def impaired(instance_ids: Sequence[str]) -> set[str]:
 
 
 def with_instance_store(types: Collection[str]) -> set[str]:
-    """EC2 does not tell which instances have such disks, only which types do."""
+    """Returns the types that have such disks. EC2 does not tell which instances use them."""
     ec2: EC2Client = aws.client("ec2")
     pages = ec2.get_paginator("describe_instance_types").paginate(
         Filters=[{"Name": "instance-type", "Values": sorted(types)}]
     )
-    described = (one for page in pages for one in page["InstanceTypes"])
-    return {one["InstanceType"] for one in described if one.get("InstanceStorageSupported")}
+    described = (kind for page in pages for kind in page["InstanceTypes"])
+    return {kind["InstanceType"] for kind in described if kind.get("InstanceStorageSupported")}
 
 
 def start(instance_ids: Sequence[str]) -> None:
@@ -100,32 +99,35 @@ def stop(instance_ids: Sequence[str]) -> None:
     ec2.stop_instances(InstanceIds=list(instance_ids))
 
 
-def _host(
-    deployment: Deployment, described: "InstanceTypeDef", tags: Mapping[str, str]
-) -> Ec2Instance:
-    reason = described.get("StateReason", {})
-    failed = reason.get("Code") and reason["Code"] not in _ASKED_FOR
+def _host(deployment: Deployment, described: "InstanceTypeDef", tags: Mapping[str, str]) -> Host:
     instance = Instance(
         id=described["InstanceId"],
         zone=described["Placement"]["AvailabilityZone"],
         state=described["State"]["Name"],
         launched_at=described["LaunchTime"].timestamp(),
         type=described["InstanceType"],
-        failure=(reason.get("Message") or reason["Code"])[:200] if failed else "",
+        detailed_monitoring=described.get("Monitoring", {}).get("State") == "enabled",
+        failure=_failure(described),
         protected=bool(_flag(tags, "alarmloop:protected")),
     )
     addresses = [described.get("PrivateIpAddress", "")]
     for interface in described.get("NetworkInterfaces", []):
-        addresses += [one["PrivateIpAddress"] for one in interface.get("PrivateIpAddresses", [])]
-        addresses += [one["Ipv6Address"] for one in interface.get("Ipv6Addresses", [])]
-    return Ec2Instance(
+        addresses += [item["PrivateIpAddress"] for item in interface.get("PrivateIpAddresses", [])]
+        addresses += [item["Ipv6Address"] for item in interface.get("Ipv6Addresses", [])]
+    return Host(
         instance,
         vpc=described.get("VpcId", ""),
         addresses=tuple(dict.fromkeys(filter(None, addresses))),
-        detailed_monitoring=described.get("Monitoring", {}).get("State") == "enabled",
         has_profile="IamInstanceProfile" in described,
         excluded=_why_excluded(deployment, described, tags),
     )
+
+
+def _failure(described: "InstanceTypeDef") -> Failure | None:
+    reason = described.get("StateReason", {})
+    if not (code := reason.get("Code")) or code in _ASKED_FOR:
+        return None
+    return Failure(code, (reason.get("Message") or code)[:200])
 
 
 def _why_excluded(
@@ -145,7 +147,7 @@ def _why_excluded(
 
 
 def _flag(tags: Mapping[str, str], *keys: str) -> str:
-    """The first of these tags that is set, as it is written. Any value but a plain no sets it."""
+    """Returns the first of these tags that is set, as written. Any value but a plain no sets it."""
     for key, value in tags.items():
         if key.strip().lower() in keys and value.strip().lower() not in _NO:
             return key

@@ -13,6 +13,6 @@ def clusters_by_instance() -> dict[str, str]:
                     answer = ecs.describe_container_instances(
                         cluster=cluster, containerInstances=arns
                     )
-                    for one in answer["containerInstances"]:
-                        found[one.get("ec2InstanceId", "")] = cluster.rpartition("/")[2]
+                    for node in answer["containerInstances"]:
+                        found[node.get("ec2InstanceId", "")] = cluster.rpartition("/")[2]
     return found

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from alarmloop import aws, clock
-from alarmloop.scaler.core.fleet import Membership
+from alarmloop.scaler.core.fleet.model import Membership, group_name
 from alarmloop.scaler.core.settings import Deployment
 from alarmloop.scaler.core.state import Registration, Registrations
-from alarmloop.scaler.core.transitions import group_name
-from alarmloop.scaler.services.ec2 import Ec2Instance
+from alarmloop.scaler.services.ec2 import Host
 
 if TYPE_CHECKING:
     from mypy_boto3_elbv2 import ElasticLoadBalancingv2Client
@@ -59,7 +58,7 @@ class Target(NamedTuple):
 class TargetGroups:
     """Only ever names the fleet's own instances, so other targets are left alone."""
 
-    def __init__(self, hosts: Sequence[Ec2Instance]) -> None:
+    def __init__(self, hosts: Sequence[Host]) -> None:
         self._elb: ElasticLoadBalancingv2Client = aws.client("elbv2")
         self._hosts = {host.instance.id: host for host in hosts}
         self._owners = {address: host.instance.id for host in hosts for address in host.addresses}
@@ -74,7 +73,8 @@ class TargetGroups:
             for group in self._list()
             if group.arn in listed or group.vpc in vpcs or group.addressing != "instance"
         ]
-        own = listed | self._tagged(deployment, [g.arn for g in reaching if g.arn not in listed])
+        unlisted = [group.arn for group in reaching if group.arn not in listed]
+        own = listed | self._tagged(deployment, unlisted)
         self._targets = {group: self._read(group) for group in reaching if group.arn in own}
         self._others = [group for group in reaching if group.arn not in own]
         self.own = list(self._targets)
@@ -83,7 +83,7 @@ class TargetGroups:
             group.arn: self._registrations(group, remembered.get(group.arn, {}))
             for group in self.own
         }
-        self._enabled_zones = self._read_zones([g for g in self.own if g.vpc in vpcs])
+        self._enabled_zones = self._read_zones([group for group in self.own if group.vpc in vpcs])
         return self
 
     def memberships(self, instance_id: str) -> dict[str, Membership]:
@@ -93,11 +93,23 @@ class TargetGroups:
         instance = self._hosts[instance_id].instance
         if instance.state == "stopped":
             return any(instance.zone not in zones for zones in self._enabled_zones)
-        targets = (one for group in self.own for one in self._targets[group].get(instance_id, []))
-        return any(target.unrouted for target in targets)
+        return any(
+            target.unrouted
+            for group in self.own
+            for target in self._targets[group].get(instance_id, [])
+        )
+
+    def request_sources(self) -> list[tuple[str, str]]:
+        """Returns the ARNs of each Application Load Balancer, and of its group in the fleet."""
+        return [
+            (balancer, group.arn)
+            for group in self.own
+            for balancer in group.balancers
+            if ":loadbalancer/app/" in balancer
+        ]
 
     def other_groups(self) -> dict[str, str]:
-        """By instance, the name of a group that holds it but is not the fleet's: a call each."""
+        """Returns by instance a group that holds it but is not the fleet's. Each takes a call."""
         if len(self._others) > MOST_GROUPS:
             raise TooManyGroupsError(
                 f"there are {len(self._others)}, and the limit is {MOST_GROUPS}"
@@ -105,13 +117,12 @@ class TargetGroups:
         return {key: group_name(group.arn) for group in self._others for key in self._read(group)}
 
     def register(self, group: Group, instance_ids: Sequence[str]) -> None:
+        remembered = self.registrations[group.arn]
         targets = [
-            self._named(
-                group, key, self._target_id(group, key, one.address), one.port, one.quic_server_id
-            )
+            self._named(group, key, self._target_id(group, key, address), port, quic_server_id)
             for key in instance_ids
             if self._membership(group, key) in ("absent", "draining")
-            for one in self.registrations[group.arn].get(key, [Registration(group.port)])
+            for port, address, quic_server_id in remembered.get(key, [Registration(group.port)])
         ]
         if targets:
             self._pace()
@@ -152,10 +163,10 @@ class TargetGroups:
         tagged = set()
         for batch in aws.batches(arns, 20):
             self._pace()
-            for one in self._elb.describe_tags(ResourceArns=batch)["TagDescriptions"]:
-                tags = {tag["Key"]: tag.get("Value", "") for tag in one.get("Tags", [])}
+            for resource in self._elb.describe_tags(ResourceArns=batch)["TagDescriptions"]:
+                tags = {tag["Key"]: tag.get("Value", "") for tag in resource.get("Tags", [])}
                 if deployment.carries_fleet_tags(tags):
-                    tagged.add(one["ResourceArn"])
+                    tagged.add(resource["ResourceArn"])
         return tagged
 
     def _read(self, group: Group) -> Mapping[str, list[Target]]:
@@ -163,14 +174,14 @@ class TargetGroups:
         targets = defaultdict(list)
         answer = self._elb.describe_target_health(TargetGroupArn=group.arn)
         descriptions = answer["TargetHealthDescriptions"]
-        in_use = any(one["TargetHealth"]["State"] == "healthy" for one in descriptions)
-        for one in descriptions:
-            target, health = one["Target"], one["TargetHealth"]
+        in_use = any(entry["TargetHealth"]["State"] == "healthy" for entry in descriptions)
+        for entry in descriptions:
+            target, health = entry["Target"], entry["TargetHealth"]
             owner = self._owners.get(target["Id"], target["Id"])
             if owner in self._hosts:
                 # In a group that is in use, this says that the target's zone is not enabled.
                 disabled = in_use and health.get("Reason") == "Target.NotInUse"
-                override = one.get("AdministrativeOverride", {}).get("State", "")
+                override = entry.get("AdministrativeOverride", {}).get("State", "")
                 unrouted = disabled or override.startswith("zonal_shift")
                 port, quic = target.get("Port", group.port), target.get("QuicServerId", "")
                 targets[owner].append(
@@ -179,24 +190,25 @@ class TargetGroups:
         return targets
 
     def _read_zones(self, groups: Sequence[Group]) -> list[set[str]]:
-        """For each group, the zones of its load balancers.
+        """Returns for each group the zones of its load balancers, where those can be read.
 
         They only spare a useless start, which a target's health would then reveal. So a failure
         here holds nothing up.
         """
         zones: dict[str, set[str]] = {}
+        arns = sorted({arn for group in groups for arn in group.balancers})
         if any(host.instance.state == "stopped" for host in self._hosts.values()):
             with contextlib.suppress(*aws.AWS_ERRORS):
-                for batch in aws.batches(sorted({arn for g in groups for arn in g.balancers}), 20):
+                for batch in aws.batches(arns, 20):
                     self._pace()
-                    for one in self._elb.describe_load_balancers(LoadBalancerArns=batch)[
-                        "LoadBalancers"
-                    ]:
-                        zones[one["LoadBalancerArn"]] = {
-                            zone["ZoneName"] for zone in one["AvailabilityZones"]
-                        }
-        enabled = [{zone for arn in g.balancers for zone in zones.get(arn, ())} for g in groups]
-        return [one for one in enabled if one]
+                    answer = self._elb.describe_load_balancers(LoadBalancerArns=batch)
+                    for balancer in answer["LoadBalancers"]:
+                        names = {zone["ZoneName"] for zone in balancer["AvailabilityZones"]}
+                        zones[balancer["LoadBalancerArn"]] = names
+        enabled = (
+            {zone for arn in group.balancers for zone in zones.get(arn, ())} for group in groups
+        )
+        return list(filter(None, enabled))
 
     def _membership(self, group: Group, instance_id: str) -> Membership:
         found = (target.membership for target in self._targets[group].get(instance_id, []))
@@ -209,11 +221,13 @@ class TargetGroups:
         for key, targets in self._targets[group].items():
             usual = self._target_id(group, key)
             # Those that drain count only if they are all there is to go by.
-            live = [one for one in targets if one.membership != "draining"]
+            live = [target for target in targets if target.membership != "draining"]
             if live or key not in found:
                 found[key] = sorted(
-                    Registration(one.port, "" if one.id == usual else one.id, one.quic_server_id)
-                    for one in live or targets
+                    Registration(
+                        target.port, "" if target.id == usual else target.id, target.quic_server_id
+                    )
+                    for target in live or targets
                 )
         return {key: value for key, value in found.items() if value != [Registration(group.port)]}
 
@@ -233,12 +247,16 @@ class TargetGroups:
         addresses = self._hosts[instance_id].addresses
         if address in addresses:
             return address
-        fitting = (one for one in addresses if (":" in one) == (group.addressing == "ipv6"))
+        fitting = (
+            candidate
+            for candidate in addresses
+            if (":" in candidate) == (group.addressing == "ipv6")
+        )
         return next(fitting, instance_id)  # With none, the refusal names the instance.
 
 
 def classic_balancers() -> dict[str, str]:
-    """By instance, the name of a Classic Load Balancer that it is behind."""
+    """Returns by instance the name of a Classic Load Balancer that it is behind."""
     return {
         instance["InstanceId"]: balancer["LoadBalancerName"]
         for page in aws.client("elb").get_paginator("describe_load_balancers").paginate()

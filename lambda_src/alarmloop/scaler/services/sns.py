@@ -1,9 +1,10 @@
-"""The user's topics: one hears of each action, and one gets the health alarms."""
+"""The user's topics: one gets each action, and one gets the health alarms."""
 
 import json
 from typing import TYPE_CHECKING, Any
 
 from alarmloop import aws
+from alarmloop.scaler.core.conditions import Condition, Finding
 from alarmloop.scaler.core.settings import Deployment
 from alarmloop.scaler.core.state import HistoryEntry
 
@@ -27,7 +28,6 @@ def publish(topic: str, name: str, headline: str, entry: HistoryEntry) -> None:
     )
 
 
-def health_topic_problems(deployment: Deployment) -> list[str]:
-    if not (deployment.health_topic_arn and aws.closed_to_cloudwatch(deployment.health_topic_arn)):
-        return []
-    return ["health alarms cannot reach a topic under alias/aws/sns: set health_topic_arn"]
+def check_health_topic(deployment: Deployment) -> list[Finding]:
+    topic = deployment.health_topic_arn
+    return [Condition.HEALTH_TOPIC.found()] if topic and aws.closed_to_cloudwatch(topic) else []

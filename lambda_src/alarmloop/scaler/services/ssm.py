@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from alarmloop import aws
 from alarmloop.durations import MINUTE
-from alarmloop.scaler.batching import reconnecting
-from alarmloop.scaler.core.fleet import Command, CommandState, HookRun
-from alarmloop.scaler.core.hooks import DELIVERED_WITHIN
+from alarmloop.scaler.core.fleet.hooks import DELIVERED_WITHIN
+from alarmloop.scaler.core.fleet.model import Command, CommandState, HookRun
+from alarmloop.scaler.services.calls import reconnecting
 
 if TYPE_CHECKING:
     from mypy_boto3_ssm import SSMClient
@@ -27,7 +27,7 @@ _STATES: Mapping[str, CommandState] = {
 
 
 def connect(document: str) -> None:
-    """A send is never repeated, so a harmless call first replaces a dropped connection."""
+    """Replaces a dropped connection with a harmless call, because a send is never repeated."""
     ssm: SSMClient = aws.client("ssm", attempts=1)
     reconnecting(
         lambda: ssm.list_command_invocations(
@@ -48,7 +48,7 @@ def send(run: HookRun, instance_ids: Sequence[str]) -> None:
 
 
 def read(runs: Mapping[str, HookRun]) -> dict[str, Command]:
-    """By instance."""
+    """Returns each run's command, by instance."""
     found = dict.fromkeys(runs, Command("unlisted"))
     for document in sorted({run.document for run in runs.values()}):
         ssm: SSMClient = aws.client("ssm")
@@ -60,11 +60,11 @@ def read(runs: Mapping[str, HookRun]) -> dict[str, Command]:
                 {"key": "InvokedAfter", "value": after},
             ]
         )
-        for one in (one for page in pages for one in page["CommandInvocations"]):
-            if (run := runs.get(one["InstanceId"])) and one.get("Comment") == _comment(run):
-                status = (one.get("StatusDetails") or one["Status"]).replace(" ", "")
-                detail = f"command {one['CommandId']} ended as {status}"
-                found[one["InstanceId"]] = Command(_STATES.get(status, "failed"), detail)
+        for listed in (item for page in pages for item in page["CommandInvocations"]):
+            if (run := runs.get(listed["InstanceId"])) and listed.get("Comment") == _comment(run):
+                status = (listed.get("StatusDetails") or listed["Status"]).replace(" ", "")
+                detail = f"command {listed['CommandId']} ended as {status}"
+                found[listed["InstanceId"]] = Command(_STATES.get(status, "failed"), detail)
     return found
 
 

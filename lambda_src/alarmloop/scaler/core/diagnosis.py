@@ -1,0 +1,222 @@
+"""Finds which conditions hold: the guards before a tick plans, and the problems after it."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median_low
+
+from alarmloop.durations import MINUTE, format_duration
+from alarmloop.scaler.core.conditions import Condition, Finding, problems
+from alarmloop.scaler.core.fleet import hooks
+from alarmloop.scaler.core.fleet.actions import Guards, Plan
+from alarmloop.scaler.core.fleet.census import emptied_groups
+from alarmloop.scaler.core.fleet.model import (
+    ActionKind,
+    Fleet,
+    Instance,
+    InstanceRecord,
+    Phase,
+    Stall,
+    StopChecks,
+    group_name,
+)
+from alarmloop.scaler.core.fleet.selection import IDLE_CPU
+from alarmloop.scaler.core.settings import Mode, Settings
+from alarmloop.scaler.core.signals.datapoints import LONGEST_LAG
+from alarmloop.scaler.core.signals.score import Score
+from alarmloop.scaler.core.sizing.demand import Demand, SizingMemory
+from alarmloop.scaler.core.sizing.limits import Size
+
+MOST_FAILED_HOOKS = 2  # A broken before_stop would otherwise take every worker out of service.
+MOST_FAILED_STARTS = 2  # In a row. One alone may have had a fault of its own.
+CLEARLY_BUSIER = 1.5  # Times the CPU of the others, with IDLE_CPU on top.
+GROWTH_HELPS_WITHIN = 30 * MINUTE
+CHECKS_HOLD_FOR = 20 * MINUTE  # Longer than late data keeps a tick from checking again.
+
+_NOT_STOPPED = tuple(phase for phase in Phase if phase is not Phase.STOPPED)
+
+
+def find_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score, now: float) -> Guards:
+    by_instance = _busy(settings, fleet, score, now) if mode.follows_score else {}
+    records, checks = fleet.records, fleet.checks
+    for instance in fleet.having(*_NOT_STOPPED):
+        if guard := _instance_guard(settings, instance, records[instance.id], checks, now):
+            by_instance[instance.id] = guard
+    return Guards(list(_fleet_guards(settings, mode, fleet, score)), by_instance)
+
+
+def _fleet_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score) -> Iterator[Finding]:
+    """Yields the gravest first."""
+    if mode.maintenance:
+        yield Condition.MAINTENANCE.found()
+    if fleet.memory.all_unhealthy:
+        yield Condition.ALL_UNHEALTHY.found()
+    yield from fleet.failed_reads
+    yield from _failed_checks(settings, fleet.checks)
+    runs = [fleet.records[instance.id].hook for instance in fleet.phases[Phase.FINISHING]]
+    if (failing := sum(map(hooks.stop_hook_failing, runs))) >= MOST_FAILED_HOOKS:
+        yield Condition.HOOKS_FAILING.found(failing)
+    for part in score.slots:
+        # With no instance serving, a per-instance slot has nothing to report on.
+        if part.blind and (part.signal.alarms or part.signal.fault):
+            yield Condition.BLIND.found(part.signal.slot.id, part.note)
+    if not any(part.signal.rule or part.blind for part in score.slots):
+        yield Condition.NO_ALARM.found()
+    if fleet.arriving or fleet.lost:
+        yield Condition.STARTING.found()
+    yield from (part.signal.doubt for part in score.slots if part.signal.doubt)
+    # A deployment may have taken some out, and a scale-in could then take all the others.
+    if taken_out := [instance.id for instance in fleet.serving if not instance.ready_in_all_groups]:
+        yield Condition.OUT_OF_ROTATION.found(taken_out[0])
+
+
+def _failed_checks(settings: Settings, checks: StopChecks) -> list[Finding]:
+    if checks.cpu_fault and not settings.hooks.before_stop:
+        return [*checks.failed_reads, Condition.CPU_UNREAD.found(checks.cpu_fault)]
+    return list(checks.failed_reads)
+
+
+def _instance_guard(
+    settings: Settings, instance: Instance, record: InstanceRecord, checks: StopChecks, now: float
+) -> Finding | None:
+    """Returns why an instance must not be stopped, whoever asks."""
+    key = instance.id
+    grace_left = instance.launched_at + settings.outside_start_grace - now
+    if record.outside_start and grace_left > 0:
+        return Condition.OUTSIDE_START.found(format_duration(grace_left), instance=key)
+    if instance.protected:
+        return Condition.PROTECTED.found(instance=key)
+    if record.backoff_until > now:
+        why = record.failure.words if record.failure else "it is tried again later"
+        return Condition.STOP_REFUSED.found(why, instance=key)
+    if record.hook and hooks.stop_hook_refused(record.hook):
+        return Condition.HOOK_REFUSED.found(record.hook.detail, instance=key)
+    if instance.state != "running":
+        return None
+    if key in checks.other_groups:
+        return Condition.OTHER_GROUP.found(checks.other_groups[key], instance=key)
+    if key in checks.classic_balancers:
+        return Condition.CLASSIC_BALANCER.found(checks.classic_balancers[key], instance=key)
+    if key in checks.ecs_clusters:
+        return Condition.ECS_NODE.found(checks.ecs_clusters[key], instance=key)
+    if instance.type in checks.types_with_disks:
+        return Condition.INSTANCE_STORE.found(instance=key)
+    return None
+
+
+def _busy(settings: Settings, fleet: Fleet, score: Score, now: float) -> dict[str, Finding]:
+    """Returns those that may be at work, where only CPU can tell that a stop would end no job."""
+    if fleet.checks.cpu is None or settings.hooks.before_stop:
+        return {}
+    cpu, guards = fleet.serving_cpu, {}
+    if _sees_work_in_progress(score):
+        # Load that is spread evenly will move to the rest. The busiest is compared with the others.
+        others = sorted(cpu.values())[:-1]
+        busy_above = IDLE_CPU + CLEARLY_BUSIER * median_low(others or [0.0])
+    else:
+        busy_above = IDLE_CPU
+        for key in (instance.id for instance in fleet.serving):
+            if key not in cpu and now - fleet.records[key].since < LONGEST_LAG:
+                guards[key] = Condition.CPU_PENDING.found(instance=key)
+    for key, percent in cpu.items():
+        if percent > busy_above:
+            guards[key] = Condition.BUSY.found(percent, instance=key)
+    return guards
+
+
+def _sees_work_in_progress(score: Score) -> bool:
+    """Returns False if all slots are totals, such as visible messages, that miss running jobs."""
+    return any(
+        not part.signal.slot.total or (part.signal.slot.per_instance and part.share)
+        for part in score.slots
+    )
+
+
+def of_fleet(fleet: Fleet, guards: Guards, score: Score, now: float) -> Iterator[Finding]:
+    """Yields what is wrong with the fleet, whatever size it should have."""
+    for arn in fleet.missing_groups:
+        yield Condition.GROUP_MISSING.found(arn)
+    for arn in emptied_groups(fleet, now):
+        yield Condition.GROUP_EMPTIED.found(group_name(arn))
+    if not fleet.records:
+        yield Condition.NO_INSTANCES.found()
+    for key, record in fleet.records.items():
+        if (run := record.hook) and hooks.stop_hook_refused(run):
+            yield Condition.HOOK_REFUSED.found(run.detail, instance=key)
+        elif run and hooks.stop_hook_failing(run):
+            yield Condition.HOOK_FAILED.found(key, hooks.describe(run), instance=key)
+    for instance in fleet.having(Phase.UNHEALTHY, Phase.RETIRING, Phase.FINISHING):
+        guard = guards.by_instance.get(instance.id)
+        # The first of these two ends by itself, and the second is a problem already.
+        if guard and guard.condition not in (Condition.OUTSIDE_START, Condition.HOOK_REFUSED):
+            yield Condition.STRANDED.found(instance.id, guard.words, instance=instance.id)
+    for part in score.slots:
+        if spent := part.signal.out_of_credits:
+            yield Condition.OUT_OF_CREDITS.found(part.signal.slot.id, len(spent), min(spent))
+
+
+def of_growth(mode: Mode, fleet: Fleet, wanted: Size, plan: Plan) -> Iterator[Finding]:
+    """Yields what keeps the fleet from growing."""
+    if mode.pause:
+        return
+    if (capped := wanted.limited_by("max_instances")) and capped.asked > fleet.size:
+        yield Condition.AT_MAXIMUM.found(wanted.value)
+    if plan.shortage:
+        yield plan.shortage
+    elif fleet.memory.failed_starts >= MOST_FAILED_STARTS and wanted.value > len(fleet.serving):
+        yield Condition.STARTS_FAILING.found(fleet.memory.failed_starts)
+
+
+def of_demand(mode: Mode, demand: Demand, memory: SizingMemory, now: float) -> Iterator[Finding]:
+    """Yields a score that more instances do not lower."""
+    if mode.pause:
+        return
+    if demand.stuck:
+        yield demand.stuck.finding
+    if (symptom := memory.symptom) and symptom.size > symptom.first_size:
+        high_for = now - max(symptom.since, memory.since) if memory.direction == "out" else 0
+        if symptom.survived_doubling or high_for >= GROWTH_HELPS_WITHIN:
+            sizes = symptom.first_size, symptom.size
+            yield Condition.GROWTH_IN_VAIN.found(symptom.slot, *sizes, since=symptom.since)
+
+
+def of_departures(
+    settings: Settings, mode: Mode, fleet: Fleet, guards: Guards
+) -> Iterator[Finding]:
+    """Yields each instance that should soon be off. A deregistration delay is an hour at most."""
+    if mode.pause or mode.maintenance or settings.observe_only:
+        return
+    for instance in fleet.having(Phase.DRAINING, Phase.RETIRING, Phase.STOPPING):
+        key, record = instance.id, fleet.records[instance.id]
+        if key not in guards.by_instance:
+            yield Condition.SLOW_TO_LEAVE.found(key, record.phase, instance=key, since=record.since)
+
+
+def would_shrink(
+    settings: Settings, mode: Mode, fleet: Fleet, demand: Demand, wanted: Size
+) -> bool:
+    """Returns whether a scale-in is called for, so that it matters what holds one up."""
+    serving = len(fleet.serving)
+    low = mode.follows_score and demand.score < settings.scale_in_threshold
+    return not mode.maintenance and (wanted.value < serving or (low and serving > mode.minimum))
+
+
+def follow_stall(
+    settings: Settings, fleet: Fleet, guards: Guards, plan: Plan, now: float
+) -> Stall | None:
+    """Returns the stall of a fleet that would scale in, or None if no guard holds it up.
+
+    The checks before a stop are read only by a tick that gets past the guards of the whole fleet.
+    What they found is remembered, because the alarm for problems fires only if every tick has one.
+    """
+    if not (guards.of_fleet or plan.kept) or plan.includes(ActionKind.DRAIN):
+        return None
+    earlier = fleet.memory.stall or Stall(now, now)
+    if checked := [*plan.kept, *_failed_checks(settings, fleet.checks)]:
+        return Stall(earlier.since, now, tuple(problems(checked, now, earlier.since)))
+    return earlier if now - earlier.checked_at < CHECKS_HOLD_FOR else earlier._replace(problems=())
+
+
+def lasting(findings: Sequence[Finding], stall: Stall | None, now: float) -> list[str]:
+    """Returns the tick's problems: the findings that have lasted, and those of the stall."""
+    if stall is None:
+        return problems(findings, now)
+    return list(dict.fromkeys([*problems(findings, now, stall.checked_at), *stall.problems]))

@@ -1,0 +1,258 @@
+"""What is done now, and to which instances: a step towards the size, and each one's next move."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from alarmloop.scaler.core.conditions import Blocks, Condition, Finding
+from alarmloop.scaler.core.fleet import hooks, selection
+from alarmloop.scaler.core.fleet.census import emptied_groups
+from alarmloop.scaler.core.fleet.model import (
+    LEAVING,
+    Action,
+    ActionKind,
+    Fleet,
+    HookRun,
+    Instance,
+    InstanceRecord,
+    Phase,
+    group_name,
+)
+from alarmloop.scaler.core.fleet.phases import STALE_READS
+from alarmloop.scaler.core.settings import Mode, Settings
+
+# A start or stop that EC2 does not show by then is asked for again, which does no harm.
+REPEAT_AFTER = 30
+
+
+class Goal(NamedTuple):
+    """How many instances should serve or be on their way."""
+
+    wanted: int
+    this_tick: int  # As far towards that as one tick may go.
+    reason: str
+
+
+class Guards(NamedTuple):
+    """The findings that block a scale-in."""
+
+    of_fleet: Sequence[Finding]  # The gravest first.
+    by_instance: Mapping[str, Finding]
+
+    def first_to_block(self, what: Blocks) -> Finding | None:
+        return next((guard for guard in self.of_fleet if guard.condition.blocks >= what), None)
+
+
+class Plan(NamedTuple):
+    actions: Sequence[Action]
+    reason: str  # The goal's, with whatever keeps the fleet from that size.
+    shortage: Finding | None = None  # Why it stays too small.
+    kept: Sequence[Finding] = ()  # The guards of single instances, if they keep it too large.
+
+    def includes(self, *kinds: ActionKind) -> bool:
+        return any(action.kind in kinds for action in self.actions)
+
+
+class _Move(NamedTuple):
+    kind: ActionKind
+    reason: str
+
+
+def plan(
+    settings: Settings, mode: Mode, fleet: Fleet, goal: Goal, guards: Guards, now: float
+) -> Plan:
+    """Returns the tick's actions. No instance is in more than one."""
+    if mode.pause:
+        return Plan((), goal.reason)
+    if goal.this_tick > fleet.size:
+        resize = _grow(mode, fleet, goal, now)
+    else:
+        resize = _shrink(fleet, goal, guards)
+
+    moves: list[tuple[Instance, _Move | None]] = []
+    if not guards.first_to_block(Blocks.DRAIN):
+        moves += _departures(settings, fleet, guards, now)
+        if not resize.includes(ActionKind.START, ActionKind.RECALL):
+            moves += _retirements(settings, mode, fleet, guards, now)
+    moves += _arrivals(settings, fleet, now)
+
+    taken = {key for action in resize.actions for key in action.instances}
+    movers: dict[_Move, list[str]] = {}
+    for instance, move in moves:
+        if move and instance.id not in taken:
+            taken.add(instance.id)
+            movers.setdefault(move, []).append(instance.id)
+    others = [Action(move.kind, tuple(ids), move.reason) for move, ids in movers.items()]
+    return resize._replace(actions=[*resize.actions, *others])
+
+
+def needs_registering(instance: Instance, record: InstanceRecord, now: float) -> bool:
+    memberships = instance.groups.values()
+    # A warming one that still shows as draining was recalled. A serving one was taken out by hand.
+    recalled = record.phase is Phase.WARMING and "draining" in memberships
+    return (recalled or "absent" in memberships) and record.may_join(now)
+
+
+def _grow(mode: Mode, fleet: Fleet, goal: Goal, now: float) -> Plan:
+    """Recalls draining instances, and starts spares for the rest."""
+    recalled = selection.to_recall(fleet, goal.this_tick - fleet.size)
+    missing = room = goal.this_tick - fleet.size - len(recalled)
+    if mode.maximum is not None:
+        room = max(0, min(missing, mode.maximum - fleet.running))
+    if mode.maintenance:  # Patching needs them all, even those of a zone that takes no traffic.
+        started = tuple(spare.id for spare in selection.spares(fleet, fleet.records, now)[:room])
+    else:
+        started = selection.to_start(fleet, fleet.records, room, now)
+    shortage = None
+    if len(started) < room:
+        shortage = Condition.NO_SPARES.found(room - len(started))
+    elif room < missing:
+        shortage = Condition.AT_MAXIMUM.found(mode.maximum)
+    reason = f"{goal.reason}; {shortage.words}" if shortage else goal.reason
+    chosen = ((ActionKind.RECALL, recalled), (ActionKind.START, started))
+    return Plan([Action(kind, ids, reason) for kind, ids in chosen if ids], reason, shortage)
+
+
+def _shrink(fleet: Fleet, goal: Goal, guards: Guards) -> Plan:
+    """Drains the surplus of those that serve, so that none leaves for capacity only promised."""
+    serving = fleet.serving
+    step = len(serving) - goal.this_tick
+    if step <= 0:
+        return Plan((), goal.reason)
+    kept = [guard for instance in serving if (guard := guards.by_instance.get(instance.id))]
+    free = [instance for instance in serving if instance.id not in guards.by_instance]
+    # One that is being set up or patched may reboot at any time, so none leaves in its place.
+    unsettled = sum(guard.condition is Condition.OUTSIDE_START for guard in kept)
+    chosen = selection.to_drain(fleet, free, min(step, len(serving) - goal.wanted - unsettled))
+    if len(chosen) == step:
+        return Plan([Action(ActionKind.DRAIN, chosen, goal.reason)], goal.reason)
+    reason = f"{goal.reason}; {len(kept)} serving instances cannot be stopped"
+    return Plan([Action(ActionKind.DRAIN, chosen, reason)] if chosen else [], reason, kept=kept)
+
+
+def _arrivals(
+    settings: Settings, fleet: Fleet, now: float
+) -> Iterator[tuple[Instance, _Move | None]]:
+    """Yields each instance's next move into service."""
+    records, emptied = fleet.records, emptied_groups(fleet, now)
+    for instance in fleet.phases[Phase.BOOTING]:
+        yield instance, _booting(settings, instance, records[instance.id], now)
+    for instance in fleet.phases[Phase.WARMING]:
+        yield instance, _warming(settings, instance, records[instance.id], now)
+    for instance in fleet.serving:
+        if instance.groups:
+            yield instance, _serving(instance, records[instance.id], emptied, now)
+    for instance in fleet.phases[Phase.UNHEALTHY]:
+        yield instance, _register(instance, records[instance.id], now)
+
+
+def _booting(
+    settings: Settings, instance: Instance, record: InstanceRecord, now: float
+) -> _Move | None:
+    if instance.state == "stopped" and REPEAT_AFTER <= now - record.since < STALE_READS:
+        return _Move(ActionKind.START, "EC2 does not show it as started yet")
+    return _keep_from_traffic(settings, instance, now)
+
+
+def _warming(
+    settings: Settings, instance: Instance, record: InstanceRecord, now: float
+) -> _Move | None:
+    if not (record.hook and record.awaits_before_serving):
+        return _register(instance, record, now)
+    if move := _keep_from_traffic(settings, instance, now):
+        return move
+    if settings.hooks.before_serving and record.hook.state == "due" and record.warm_at <= now:
+        return _Move(ActionKind.BEFORE_SERVING, "it is warm")
+    return None
+
+
+def _serving(
+    instance: Instance, record: InstanceRecord, emptied: Collection[str], now: float
+) -> _Move | None:
+    if move := _register(instance, record, now):
+        return move
+    for group in emptied:
+        if instance.groups[group] == "draining":
+            return _Move(ActionKind.REGISTER, f"{group_name(group)} was emptied")
+    return None
+
+
+def _register(instance: Instance, record: InstanceRecord, now: float) -> _Move | None:
+    if needs_registering(instance, record, now):
+        return _Move(ActionKind.REGISTER, "it is warm, and not yet in every target group")
+    return None
+
+
+def _keep_from_traffic(settings: Settings, instance: Instance, now: float) -> _Move | None:
+    """Drains one that something else stopped: it is still registered, and would serve too soon.
+
+    One that has long been taking traffic, as through a pause, runs before_serving where it is.
+    """
+    new = instance.state != "running" or now - instance.launched_at < settings.warmup + STALE_READS
+    registered = set(instance.groups.values()) - {"absent", "draining", "unknown"}
+    if settings.hooks.before_serving and new and registered:
+        return _Move(ActionKind.DRAIN, "its before_serving has yet to succeed")
+    return None
+
+
+def _retirements(
+    settings: Settings, mode: Mode, fleet: Fleet, guards: Guards, now: float
+) -> list[tuple[Instance, _Move]]:
+    """Drains an unhealthy instance once its replacement serves, or to make room for one."""
+    unhealthy, retiring = fleet.phases[Phase.UNHEALTHY], fleet.phases[Phase.RETIRING]
+    serving = len(fleet.serving)
+    no_room = mode.maximum is not None and fleet.running >= mode.maximum
+    still_needed = max(fleet.arriving, 0 if no_room else mode.minimum - serving)
+    count = max(0, len(unhealthy) - still_needed)
+    if serving < max(mode.minimum, len(unhealthy) + len(retiring)):
+        # They are most of the fleet, and may still be doing some of its work.
+        count = 0 if retiring else min(count, 1)
+    overdue = [
+        (instance, _Move(ActionKind.DRAIN, record.failure.words if record.failure else "it fails"))
+        for instance in unhealthy
+        if now - (record := fleet.records[instance.id]).since >= settings.unhealthy_grace
+        and instance.id not in guards.by_instance
+    ]
+    return overdue[: min(count, settings.max_step_in or count)]
+
+
+def _departures(
+    settings: Settings, fleet: Fleet, guards: Guards, now: float
+) -> Iterator[tuple[Instance, _Move | None]]:
+    """Yields each instance's next move towards a stop.
+
+    Every stop comes from here, and only for an instance that no guard keeps and no group holds.
+    """
+    for instance in fleet.having(*LEAVING):
+        record = fleet.records[instance.id]
+        just_stopped = record.phase is Phase.STOPPING and now - record.since < REPEAT_AFTER
+        if instance.state != "running" or just_stopped:
+            continue
+        if guard := guards.by_instance.get(instance.id):
+            yield instance, _recall(record, guard)
+        elif memberships := set(instance.groups.values()) - {"absent"}:
+            if memberships != {"draining"}:
+                yield instance, _Move(ActionKind.DRAIN, "it is still registered")
+        elif record.phase is Phase.STOPPING:
+            yield instance, _Move(ActionKind.STOP, "EC2 does not show it as stopped yet")
+        elif record.phase is Phase.FINISHING and record.hook:
+            yield instance, _finishing(settings, record.hook)
+        else:
+            yield instance, _drained(settings)
+
+
+def _recall(record: InstanceRecord, guard: Finding) -> _Move | None:
+    """Puts an instance that must not be stopped back in service, unless a hook rules that out."""
+    if not record.may_take_traffic or (record.phase is Phase.STOPPING and record.hook):
+        return None
+    return _Move(ActionKind.RECALL, f"it cannot be stopped: {guard.words}")
+
+
+def _drained(settings: Settings) -> _Move:
+    kind = ActionKind.BEFORE_STOP if settings.hooks.before_stop else ActionKind.STOP
+    return _Move(kind, "it has drained")
+
+
+def _finishing(settings: Settings, run: HookRun) -> _Move | None:
+    if run.state in hooks.ALLOWS_STOP:
+        return _Move(ActionKind.STOP, hooks.describe(run))
+    return _drained(settings) if run.state == "due" else None

@@ -1,0 +1,1 @@
+"""From slots, alarms and datapoints to the score."""

@@ -1,0 +1,1 @@
+"""From the score to a size: one recommendation, and then one ordered list of limits."""

@@ -1,0 +1,304 @@
+"""Every floor and ceiling on the fleet's size, in one list whose order is the precedence.
+
+A recommendation passes them from the top down, so a later limit overrules an earlier one. The list
+has three parts: how much capacity, how many instances, and how many of those in this tick. Each key
+is the code that `status` shows, and docs/scaler.md is tested against the list.
+"""
+
+import math
+import sys
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from alarmloop.durations import MINUTE, format_duration
+from alarmloop.scaler.core.conditions import Blocks, Condition, Finding
+from alarmloop.scaler.core.fleet.actions import Guards
+from alarmloop.scaler.core.fleet.model import CAPACITY, Fleet, Phase
+from alarmloop.scaler.core.recent import Recent
+from alarmloop.scaler.core.settings import Mode, Settings
+from alarmloop.scaler.core.signals.datapoints import LONGEST_LAG
+from alarmloop.scaler.core.sizing.demand import Capacity, Demand, SizingMemory
+from alarmloop.scaler.core.sizing.recommend import Basis, with_headroom
+
+ALARM_CLEARS_WITHIN = 5 * MINUTE
+CAUTIOUS_STEP = 0.25  # Of the fleet: the largest scale-in, on a metric such as latency.
+DIP_LASTS = 15 * MINUTE  # For this long, the fleet stays able to take the earlier load back.
+DIP_SHARE = 0.8  # Of that load. Under the default alarm, it would return at 94% CPU.
+# Unless max_step_in is set, a scale-in takes at most this share of the fleet in this time.
+RATE_SHARE, RATE_WINDOW = 0.25, 10 * MINUTE
+RATE_AT_LEAST = 2
+
+_WAITING = "waiting to see the effect of the last step"
+
+
+class Limit(NamedTuple):
+    words: str
+    at_least: int = 0
+    at_most: int = sys.maxsize
+
+
+Limits = Mapping[str, Limit | None]  # By code, in order. None where a limit does not apply now.
+
+
+class Applied(NamedTuple):
+    """A limit that has had its say in a size."""
+
+    code: str
+    words: str
+    asked: int  # The size before it.
+
+
+class Size(NamedTuple):
+    value: int
+    applied: tuple[Applied, ...] = ()  # The last one is the reason for the value.
+
+    def within(self, limits: Limits) -> "Size":
+        value, applied = self
+        for code, limit in limits.items():
+            if limit is None:
+                continue
+            if limit.at_least == limit.at_most:  # It leaves no choice, so nothing earlier counts.
+                applied = (Applied(code, limit.words, value),)
+            elif not limit.at_least <= value <= limit.at_most:
+                applied = (*applied, Applied(code, limit.words, value))
+            value = min(max(value, limit.at_least), limit.at_most)
+        return Size(value, applied)
+
+    def limited_by(self, code: str) -> Applied | None:
+        return next((limit for limit in self.applied if limit.code == code), None)
+
+
+def on_capacity(
+    settings: Settings,
+    demand: Demand,
+    basis: Basis,
+    capacity: Capacity,
+    recent: Recent,
+    memory: SizingMemory,
+    now: float,
+) -> Limits:
+    """Returns the limits that come from what the signals can and cannot show."""
+    growing = demand.direction == "out"
+    # Where nothing waits and nothing runs, there is no load to be careful of.
+    shrinking = demand.direction == "in" and basis is not Basis.IDLENESS
+    return {
+        "doubling": _doubling(demand, capacity) if growing else None,
+        "stuck_alarm": _stuck_alarm(demand, capacity) if basis is Basis.ALARMS else None,
+        "last_step": _last_step(demand, basis, capacity, recent, memory, now) if growing else None,
+        "symptom": _symptom(demand, capacity, recent, memory, now) if growing else None,
+        "after_dip": _after_dip(demand, recent, now) if growing else None,
+        "steep_metric": _steep_metric(settings, demand, capacity) if shrinking else None,
+        "dip_reserve": _dip_reserve(settings, capacity, recent, now) if shrinking else None,
+        "undone_scale_in": _undone_scale_in(capacity, memory, now) if shrinking else None,
+        "delay": _delay(settings, capacity, memory, now),
+    }
+
+
+def on_instances(
+    settings: Settings, mode: Mode, demand: Demand, fleet: Fleet, guards: Guards, now: float
+) -> Limits:
+    """Returns the limits that come from the instances, the settings and the operator."""
+    low = demand.score < settings.scale_in_threshold
+    guard, pin, pause = guards.first_to_block(Blocks.SCORE), mode.pin, mode.pause
+    minimum, maximum = settings.min_instances, settings.max_instances
+    return {
+        "guard": _exactly(fleet.size, _no_scale_in(guard)) if guard and low else None,
+        "replacement": _replacement(settings, demand, fleet),
+        "last_instance": None if mode.minimum else _last_instance(demand, fleet),
+        "schedule": _schedule(settings, mode),
+        "pin": _exactly(pin.size or 0, pin.describe(now)) if pin else None,
+        "min_instances": Limit(f"min_instances is {minimum}", at_least=minimum),
+        "rate_limit": None if pin else _rate_limit(settings, fleet, now),
+        "max_instances": None if maximum is None else _at_most("max_instances", maximum, maximum),
+        "maintenance": _maintenance(fleet) if mode.maintenance and not pin else None,
+        "pause": _exactly(fleet.size, pause.describe(now)) if pause else None,
+    }
+
+
+def on_step(settings: Settings, fleet: Fleet, guards: Guards) -> Limits:
+    """Returns the limits on how far one tick goes towards the size that is wanted."""
+    serving, guard = len(fleet.serving), guards.first_to_block(Blocks.PIN)
+    up, down = settings.max_step_out, settings.max_step_in
+    return {
+        "max_step_out": _at_most("max_step_out", up, fleet.size + up) if up else None,
+        "max_step_in": Limit(f"max_step_in is {down}", at_least=serving - down) if down else None,
+        "pin_guard": Limit(_no_scale_in(guard), at_least=serving) if guard else None,
+    }
+
+
+def _doubling(demand: Demand, capacity: Capacity) -> Limit:
+    """Latency can stand at many times its threshold for a modest shortage. A total cannot."""
+    totals = math.ceil(demand.load.totals or 0) if demand.load else 0
+    most = max(2 * capacity.serving, capacity.serving + 4, totals)
+    return _on_growth(capacity, most, f"one step goes no further than {most}")
+
+
+def _stuck_alarm(demand: Demand, capacity: Capacity) -> Limit | None:
+    if demand.stuck is None:
+        return None
+    most, finding = demand.stuck
+    return _on_growth(capacity, most, f"at most {most}, as {finding.words}")
+
+
+def _last_step(
+    demand: Demand,
+    basis: Basis,
+    capacity: Capacity,
+    recent: Recent,
+    memory: SizingMemory,
+    now: float,
+) -> Limit | None:
+    """A step that no load has sized is not repeated until the signals can show its effect."""
+    if basis is Basis.ALARMS:
+        clears_at = recent.changed_at + ALARM_CLEARS_WITHIN
+        clears_at += demand.load.period if demand.load else 0
+        waiting = memory.since < recent.changed_at and now < clears_at
+    else:
+        signals = (part.signal for part in demand.formula.slots)
+        waiting = basis is Basis.SCORE and any(signal.doubt or signal.fault for signal in signals)
+    return _on_growth(capacity, capacity.serving, _WAITING) if waiting else None
+
+
+def _symptom(
+    demand: Demand, capacity: Capacity, recent: Recent, memory: SizingMemory, now: float
+) -> Limit | None:
+    """Growth for a symptom goes one step at a time, and only so far, until it is seen to help."""
+    if (symptom := memory.symptom) is None:
+        return None
+    # The first step is taken at once. A later one waits for data, as long as data can be late.
+    if capacity.arriving:
+        waiting = symptom.since < now
+    else:
+        stepped_lately = recent.changed_at > max(symptom.since, now - LONGEST_LAG)
+        waiting = stepped_lately and not demand.measured_on(capacity, recent)
+    if waiting:
+        most, words = capacity.serving, _WAITING
+    elif capacity.serving < memory.floor:
+        most, words = memory.floor, f"back to {memory.floor}, as the last scale-in went too far"
+    else:
+        most = symptom.limit
+        words = f"at most {most}, until more instances lower slot {symptom.slot}"
+    if (certain := _work_and_totals(demand)) > most:
+        most, words = certain, f"only the {certain} that are needed apart from slot {symptom.slot}"
+    return _on_growth(capacity, most, words)
+
+
+def _work_and_totals(demand: Demand) -> int:
+    """Returns the capacity that is needed whatever the symptoms do."""
+    if (load := demand.load) is None:
+        return 0
+    expected = demand.outlook.expected if demand.outlook else 0.0
+    work = max(expected, load.work.assumed) if load.work else 0.0
+    return math.ceil(work + (load.totals or 0))
+
+
+def _after_dip(demand: Demand, recent: Recent, now: float) -> Limit | None:
+    """Saturated CPU hides the size of the overload, and the best guess is that a dip is over."""
+    if not (demand.load and demand.load.work and demand.load.work.saturated):
+        return None
+    size = min(recent.largest_size(now), math.ceil(with_headroom(recent.peak_load())))
+    return Limit(f"the instances are full, so back to the recent {size}", at_least=size)
+
+
+def _steep_metric(settings: Settings, demand: Demand, capacity: Capacity) -> Limit | None:
+    """A metric such as latency stays low until the fleet is nearly full, so steps are small."""
+    if demand.load is None or demand.load.exact or demand.load.proportional:
+        return None
+    slack = 1 - demand.formula.total / settings.scale_in_threshold
+    step = max(2, math.ceil(capacity.serving * CAUTIOUS_STEP * slack))
+    words = f"{step} fewer, as its metric may rise steeply"
+    return _on_shrinking(capacity, capacity.serving - step, words)
+
+
+def _dip_reserve(
+    settings: Settings, capacity: Capacity, recent: Recent, now: float
+) -> Limit | None:
+    """A fall in load may be a fault upstream, after which the load returns all at once."""
+    if settings.max_step_in is not None:
+        return None
+    size = min(math.ceil(DIP_SHARE * recent.peak_load(now - DIP_LASTS)), capacity.serving)
+    return _on_shrinking(capacity, size, f"{size} stay, in case the fall is only a dip")
+
+
+def _undone_scale_in(capacity: Capacity, memory: SizingMemory, now: float) -> Limit | None:
+    if not memory.floor:
+        return None
+    wait = format_duration(memory.floor_until - now)
+    words = f"fewer than {memory.floor} are tried again in {wait}"
+    return _on_shrinking(capacity, memory.floor, words)
+
+
+def _delay(
+    settings: Settings, capacity: Capacity, memory: SizingMemory, now: float
+) -> Limit | None:
+    delays = {"in": settings.scale_in_delay, "out": settings.scale_out_delay}
+    if memory.direction == "hold" or (wait := memory.since + delays[memory.direction] - now) <= 0:
+        return None
+    words = f"waiting {format_duration(wait)} before scaling {memory.direction}"
+    return _exactly(capacity.total, words)
+
+
+def _replacement(settings: Settings, demand: Demand, fleet: Fleet) -> Limit | None:
+    """Instances that have just dropped out are replaced, unless the rest have room to spare.
+
+    Without that exception, a fault that they share would start the whole fleet.
+    """
+    dropped_out = fleet.lost + fleet.failed_starts
+    load = demand.score * (len(fleet.serving) + fleet.lost)
+    roomy = demand.direction == "in" and load < settings.scale_in_threshold * fleet.size
+    if not dropped_out or (roomy and not fleet.memory.all_unhealthy):
+        return None
+    return Limit(f"to replace {dropped_out} that dropped out", at_least=fleet.size + dropped_out)
+
+
+def _last_instance(demand: Demand, fleet: Fleet) -> Limit | None:
+    """A fleet that has been in use is emptied only if a signal from outside can call it back."""
+    signals = (part.signal for part in demand.formula.slots)
+    if any(signal.slot.external and (signal.rule or signal.fault) for signal in signals):
+        return None
+    if not (fleet.arriving or any(serving for _, serving in fleet.recent.sizes)):
+        return None
+    return Limit("the last instance stays, as only its metrics show the load", at_least=1)
+
+
+def _rate_limit(settings: Settings, fleet: Fleet, now: float) -> Limit | None:
+    if settings.max_step_in is not None:
+        return None
+    largest = max(fleet.recent.sizes_since(now - RATE_WINDOW))
+    allowed = max(RATE_AT_LEAST, int(largest * RATE_SHARE))
+    fewest = min(largest - allowed, len(fleet.serving))
+    return Limit(Condition.RATE_LIMIT.words.format(allowed), at_least=fewest)
+
+
+def _schedule(settings: Settings, mode: Mode) -> Limit | None:
+    if mode.minimum == settings.min_instances:
+        return None
+    return Limit(f"the scheduled minimum is {mode.minimum}", at_least=mode.minimum)
+
+
+def _maintenance(fleet: Fleet) -> Limit:
+    """Patching needs every instance that can be started or recalled."""
+    available = fleet.having(*CAPACITY, Phase.DRAINING, Phase.STOPPED)
+    return _exactly(len(available), Condition.MAINTENANCE.words)
+
+
+def _on_growth(capacity: Capacity, most: int, words: str) -> Limit:
+    """Returns a ceiling that can stop a scale-out, but never turns it into a scale-in."""
+    return Limit(words, at_most=max(most, capacity.total))
+
+
+def _on_shrinking(capacity: Capacity, least: int, words: str) -> Limit:
+    """Returns a floor that can stop a scale-in, but never turns it into a scale-out."""
+    return Limit(words, at_least=min(least, capacity.serving))
+
+
+def _exactly(size: int, words: str) -> Limit:
+    return Limit(words, at_least=size, at_most=size)
+
+
+def _at_most(setting: str, value: int, most: int) -> Limit:
+    return Limit(f"{setting} is {value}", at_most=most)
+
+
+def _no_scale_in(guard: Finding) -> str:
+    return f"no scale-in: {guard.words}"

@@ -1,0 +1,63 @@
+"""The status names the limits on the fleet's size, of which a later overrules an earlier."""
+
+import pytest
+
+from tests.aws.scaler.support import acted
+
+ALWAYS = {"days": list(range(7)), "start_minute": 0, "end_minute": 0, "time_zone": "UTC"}
+AT_LEAST_9 = [{"window": ALWAYS, "min_instances": 9}]
+
+
+def codes(answer):
+    return [limit["code"] for limit in answer["limited_by"]]
+
+
+@pytest.mark.parametrize(
+    ("cpu", "settings", "expected", "wanted"),
+    [
+        (60, {}, [], 8),
+        (90, {}, [], 10),
+        (10, {}, ["delay"], 8),
+        (10, {"scale_in_delay": 0}, ["rate_limit"], 6),
+        (10, {"scale_in_delay": 0, "min_instances": 7}, ["min_instances"], 7),
+        (10, {"scale_in_delay": 0, "max_step_in": 1}, ["max_step_in"], 2),
+        (10, {"scale_in_delay": 0, "max_instances": 3}, ["rate_limit", "max_instances"], 3),
+        (90, {"max_instances": 9}, ["max_instances"], 9),
+        (90, {"max_step_out": 1}, ["max_step_out"], 10),
+        (None, {}, ["guard"], 8),
+        (60, {"schedules": AT_LEAST_9}, ["schedule"], 9),
+        (90, {"max_instances": 9, "maintenance_windows": [ALWAYS]}, ["maintenance"], 12),
+    ],
+)
+def test_the_limits_that_applied_are_listed_and_the_last_is_in_the_reason(
+    world, cpu, settings, expected, wanted
+):
+    world.deploy(**settings)
+    world.add_fleet(8, 4)
+    world.cpu = cpu
+    world.pass_minute()
+    status = world.command("status")
+
+    assert (codes(status), status["wanted"]) == (expected, wanted)
+    assert all(limit["reason"] in status["reason"] for limit in status["limited_by"][-1:])
+
+
+def test_a_pin_overrules_the_schedule_and_the_rate_limit_but_not_a_later_minimum(world):
+    world.deploy(schedules=AT_LEAST_9)
+    world.add_fleet(12)
+    world.command("pin", size=2)
+    assert codes(world.command("status")) == ["pin"]
+
+    world.deploy(schedules=AT_LEAST_9, min_instances=3)
+    (answer,) = world.run(1)
+    assert codes(answer) == ["pin", "min_instances"]
+    assert len(acted([answer], "drain")) == 9
+
+
+def test_a_guard_that_holds_up_a_pin_leaves_the_wanted_size_as_it_is(world):
+    world.deploy(maintenance_windows=[ALWAYS])
+    world.add_fleet(4)
+    world.command("pin", size=2)
+    (answer,) = world.run(1)
+
+    assert (codes(answer), answer["wanted"], answer["actions"]) == (["pin", "pin_guard"], 2, [])

@@ -1,0 +1,61 @@
+"""The manual's tables say what the code's tables say."""
+
+import re
+
+from alarmloop.scaler.core import conditions
+from alarmloop.scaler.core.conditions import Condition
+from alarmloop.scaler.core.fleet.actions import Guards
+from alarmloop.scaler.core.fleet.census import take_census
+from alarmloop.scaler.core.fleet.model import FleetMemory, Phase
+from alarmloop.scaler.core.settings import Mode, Settings
+from alarmloop.scaler.core.signals.score import score
+from alarmloop.scaler.core.sizing import limits
+from alarmloop.scaler.core.sizing.demand import Capacity, Demand, SizingMemory
+from alarmloop.scaler.core.sizing.recommend import Basis
+from dev.tools import ROOT
+
+PATIENCE = {
+    conditions.AT_ONCE: "At once",
+    conditions.AFTER_15M: "After 15 min",
+    conditions.AFTER_2H: "After 2 h",
+    conditions.STALLED: "In a stall",
+    conditions.STALLED_2H: "After a stall of 2 h",
+    conditions.NEVER: "Never",
+}
+
+
+def rows(page, heading):
+    """Returns the cells of each row under that heading whose first cell is a code."""
+    text = (ROOT / "docs" / page).read_text()
+    section = text.partition(f"# {heading}\n")[2].partition("\n## ")[0]
+    found = re.findall(r"^\| `(\w+)` \|(.*)\|$", section, re.MULTILINE)
+    return [[code, *map(str.strip, cells.split("|"))] for code, cells in found]
+
+
+def test_each_condition_is_listed_with_what_it_blocks_and_when_it_is_a_problem():
+    listed = [(code, *cells) for code, _, *cells in rows("scaler.md", "Conditions")]
+
+    assert listed == [
+        (condition.code, condition.blocks.name.capitalize(), PATIENCE[condition.patience])
+        for condition in Condition
+    ]
+
+
+def test_the_limits_are_listed_in_their_order_of_precedence():
+    settings, guards = Settings(), Guards((), {})
+    mode, demand = Mode.at(settings, None, 0), Demand(score([], 0), None, None, 0, "hold", "")
+    fleet = take_census(settings, mode, [], FleetMemory(), 0)
+    capacity, memory = Capacity(0), SizingMemory()
+    in_order = [
+        *limits.on_capacity(settings, demand, Basis.LOAD, capacity, fleet.recent, memory, 0),
+        *limits.on_instances(settings, mode, demand, fleet, guards, 0),
+        *limits.on_step(settings, fleet, guards),
+    ]
+
+    assert [code for code, *_ in rows("scaler.md", "Why the fleet is this size")] == in_order
+
+
+def test_each_phase_is_listed():
+    listed = {phase for phase, *_ in rows("instances.md", "An instance's life")}
+
+    assert listed == {*Phase, "excluded"}
