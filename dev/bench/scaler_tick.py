@@ -15,7 +15,7 @@ TICKS = 30  # Two rounds of the full listing of alarms.
 
 
 def run(size: int) -> tuple[list[Usage], list[Usage], int]:
-    """Ticks while the alarms are being made, ticks after that, and the size of the state."""
+    """Returns the ticks while alarms are being created, those after, and the state's size."""
     with Cloud(MONDAY, latency=CALL_SECONDS) as cloud:
         world, dice = World(cloud), random.Random(size)
         cpu = module_config()["alarm_files"]["00"]
@@ -46,8 +46,8 @@ def main() -> None:
     first, large, state_bytes = run(1000)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (1024**2 if sys.platform == "darwin" else 1024)
-    ratio = fmean(one.cpu for one in large) / fmean(one.cpu for one in small)
-    longest = max(one.lambda_seconds for one in first + large)
+    ratio = fmean(usage.cpu for usage in large) / fmean(usage.cpu for usage in small)
+    longest = max(usage.lambda_seconds for usage in first + large)
     figures = [
         Figure(
             "Peak memory, the fakes included",
@@ -62,7 +62,8 @@ def main() -> None:
             longest <= TIMEOUT / 4,
         ),
         Figure(
-            "Mean tick in Lambda, calculated", f"{fmean(u.lambda_seconds for u in large):.1f} s"
+            "Mean tick in Lambda, calculated",
+            f"{fmean(usage.lambda_seconds for usage in large):.1f} s",
         ),
         Figure(
             "CPU against a tick at 100 instances", f"{ratio:.1f} times", "12 times", ratio <= 12

@@ -46,11 +46,11 @@ def target_tracking(world: World, queue: Queue) -> Callable[[], object]:
         seen.append(queue.waiting + queue.in_flight)
         backlog, now, running = list(seen)[:-2], world.cloud.now, world.running
         if min(backlog[-3:]) > len(running):
-            stopped = [one for one in world.fleet if one.at(now).state == "stopped"]
+            stopped = [machine for machine in world.fleet if machine.at(now).state == "stopped"]
             for machine in stopped[: backlog[-1] - len(running)]:
                 machine.start(now)
         elif max(backlog) < 0.7 * len(running) and len(world.serving) == len(running):
-            oldest = sorted(running, key=lambda one: one.at(now).launched_at)
+            oldest = sorted(running, key=lambda machine: machine.at(now).launched_at)
             for machine in oldest[: len(running) - backlog[-1]]:
                 machine.stop(now)
 
@@ -86,7 +86,7 @@ def run_day(policy: Policy, seed: int) -> Day:
     )
 
 
-def figures(name: str, days: list[Day], *, judged: bool) -> list[Figure]:
+def figures(name: str, days: list[Day], *, has_targets: bool) -> list[Figure]:
     total = Day(*map(sum, zip(*days, strict=True)))
     in_time = [day.in_time / day.jobs for day in days]
     paid = [day.paid_seconds / day.work_seconds for day in days]
@@ -104,7 +104,7 @@ def figures(name: str, days: list[Day], *, judged: bool) -> list[Figure]:
         ("instances on at night", str(night), "0", not night),
     ]
     return [
-        Figure(f"{name}: {what}", measured, *((target, met) if judged else ()))
+        Figure(f"{name}: {what}", measured, *((target, met) if has_targets else ()))
         for what, measured, target, met in rows
     ]
 
@@ -113,7 +113,7 @@ def main() -> None:
     logging.disable()
     rows = []
     for number, (name, policy) in enumerate(POLICIES.items()):
-        rows += figures(name, [run_day(policy, seed) for seed in SEEDS], judged=number == 0)
+        rows += figures(name, [run_day(policy, seed) for seed in SEEDS], has_targets=number == 0)
     report(f"{WORKERS} queue workers, {len(SEEDS)} days", rows)
 
 

@@ -60,7 +60,7 @@ class _Result(NamedTuple):
 
     @property
     def best_peer(self) -> Figures:
-        return min(self.peers.values(), key=lambda one: one.cost)
+        return min(self.peers.values(), key=lambda figures: figures.cost)
 
 
 def public_traces(description: str | None) -> dict[str, Sequence[float]]:
@@ -83,12 +83,15 @@ def _results(case: Case, traces: Mapping[str, Sequence[float]]) -> dict[str, _Re
 
 
 def _mean(figures: Iterable[Figures]) -> float:
-    return geometric_mean(one.cost_over_floor for one in figures)
+    return geometric_mean(run.cost_over_floor for run in figures)
 
 
 def _means(name: str, results: Collection[_Result]) -> Figure:
-    ours, best = _mean(one.ours for one in results), _mean(one.best_peer for one in results)
-    peers = [_mean(one.peers[peer] for one in results) for peer in PEERS]
+    ours, best = (
+        _mean(result.ours for result in results),
+        _mean(result.best_peer for result in results),
+    )
+    peers = [_mean(result.peers[peer] for result in results) for peer in PEERS]
     theirs = ", ".join(f"{mean:.3f}" for mean in peers)
     measured = f"{ours:.3f}; best peers {best:.3f}; each {theirs}"
     return Figure(name, measured, "under each peer", ours < min(peers))
@@ -108,11 +111,11 @@ def _each_trace(results: Mapping[str, _Result], most: float | None = None) -> It
 
 def _on_traces(case: Case, traces: Mapping[str, Sequence[float]]) -> list[Figure]:
     results = _results(case, traces)
-    mean = _mean(one.ours for one in results.values())
-    starts = sum(one.ours.starts for one in results.values())
-    share = starts / sum(one.peers["hpa"].starts for one in results.values())
-    held_out = [one for name, one in results.items() if not name.startswith(_CHOSEN_ON)]
-    chosen_on = [one for name, one in results.items() if name.startswith(_CHOSEN_ON)]
+    mean = _mean(result.ours for result in results.values())
+    starts = sum(result.ours.starts for result in results.values())
+    share = starts / sum(result.peers["hpa"].starts for result in results.values())
+    held_out = [result for name, result in results.items() if not name.startswith(_CHOSEN_ON)]
+    chosen_on = [result for name, result in results.items() if name.startswith(_CHOSEN_ON)]
     parts = {"all": list(results.values()), "chosen on": chosen_on, "held out": held_out}
     return [
         Figure(case.name, f"{mean:.3f}", f"<= {case.target}", mean <= case.target),
@@ -131,14 +134,16 @@ def _stability() -> list[Figure]:
     figures = []
     for name, world in WORLDS.items():
         responses = [step_response(world, noise) for noise in (0, 0.03)]
-        reversals = sum(one.reversals for one in responses)
-        measured = f"{reversals} (caught up in {max(one.catch_up for one in responses)} min)"
+        reversals = sum(response.reversals for response in responses)
+        measured = (
+            f"{reversals} (caught up in {max(response.catch_up for response in responses)} min)"
+        )
         figures.append(Figure(f"Reversals: {name}", measured, "0", reversals == 0))
     return figures
 
 
 def _seconds_and_megabytes(lines: Iterable[str]) -> tuple[float, float]:
-    """Of the whole command. CPU time, which other work on the machine hardly changes."""
+    """Returns the whole command's memory and its CPU time, which other work hardly changes."""
     with tempfile.NamedTemporaryFile("w", suffix=".csv") as trace:
         trace.writelines(lines)
         trace.flush()
@@ -178,7 +183,9 @@ def _speed() -> list[Figure]:
 def main() -> None:
     speed = _speed()  # First: a child's peak memory starts from its parent's.
     traces = public_traces(__doc__)
-    figures = [one for case in (FAST, TIGHT, SLOW) if traces for one in _on_traces(case, traces)]
+    figures = [
+        figure for case in (FAST, TIGHT, SLOW) if traces for figure in _on_traces(case, traces)
+    ]
     report(
         f"Cost / floor, ours and the best peer's (each peer: {', '.join(PEERS)})",
         figures + _on_made_up_loads() + _stability() + speed,

@@ -17,12 +17,12 @@ def _bump(hour: float, centre: float, width: float) -> float:
 
 
 def _daily(minute: int) -> float:
-    """A lunch peak and an evening peak."""
+    """Returns a lunch peak and an evening peak."""
     return 150 + 520 * _bump(minute / 60, 12, 3.5) + 700 * _bump(minute / 60, 20, 2.5)
 
 
 def web_shop(chance: random.Random) -> Iterator[float]:
-    """A daily cycle with slow drift and noise, and a newsletter on every third day."""
+    """Yields a daily cycle with slow drift and noise, and a newsletter on every third day."""
     drift = 0.0
     for minute in count():
         hours = max(0, minute % (3 * _DAY) - 41 * 60) / 60
@@ -53,7 +53,7 @@ def ramps(chance: random.Random) -> Iterator[float]:
 
 
 def spikes(chance: random.Random) -> Iterator[float]:
-    """About three a day, each fading within the hour."""
+    """Yields a daily cycle with about three spikes a day, each fading within the hour."""
     crowd = 0.0
     for minute in count():
         crowd = 0.95 * crowd + (chance.expovariate(1 / 1500) if chance.random() < 0.002 else 0)
@@ -61,7 +61,7 @@ def spikes(chance: random.Random) -> Iterator[float]:
 
 
 def bursts(chance: random.Random) -> Iterator[float]:
-    """No five minutes tell anything about the next."""
+    """Yields loads of which no five minutes tell anything about the next."""
     while True:
         yield from [chance.expovariate(1 / 300)] * 5
 
@@ -84,9 +84,9 @@ class Day(NamedTuple):
 
 
 def office_day(seed: int) -> Day:
-    """From 2.25 to 15 between 07:00 and 09:00, and back between 18:00 and 20:00, with 5% noise.
+    """Returns a load from 2.25 to 15 between 07:00 and 09:00, and back between 18:00 and 20:00.
 
-    The load of one request drifts by a fifth over the day.
+    It has 5% noise, and the load of one request drifts by a fifth over the day.
     """
     chance, day = random.Random(seed), Day([], [])
     for minute in range(_DAY):

@@ -107,7 +107,7 @@ def _around_steepest_rise(demand: Series) -> range:
 
 
 def _cost(axes: Axes, name: str, outcome: Outcome, comparison: Comparison) -> None:
-    """A bar of what the policy's cost is made of."""
+    """Draws a bar of the policy's cost, in its three parts."""
     figures, floor = outcome.figures, comparison.floor
     used = np.minimum(comparison.demand, outcome.serving).sum() / 60
     parts = (used, figures.instance_hours - used, figures.cost - figures.instance_hours)
@@ -143,7 +143,7 @@ def _fleet(axes: Axes, view: _View, demand: Series, serving: Sequence[int]) -> N
 
 
 def _mark_lag(column: list[Axes], view: _View, comparison: Comparison) -> None:
-    """Means hide a shortfall, so a strip along the foot shows it: the darker, the larger."""
+    """Draws the shortfall, which means would hide, as a strip: the darker, the larger."""
     gaps = [
         view.means(np.maximum(np.subtract(comparison.demand, outcome.serving), 0))
         for outcome in comparison.policies.values()
@@ -163,7 +163,7 @@ def _same_height(column: list[Axes]) -> None:
 
 
 def _score(axes: Axes, view: _View, comparison: Comparison) -> None:
-    """A firing alarm on every instance scores in the tens, so the line is cut off at the top."""
+    """Draws the score, cut off at the top because an alarm on every instance scores in the tens."""
     threshold, edges = comparison.settings.scale_in_threshold, view.edges
     scores = view.means(np.minimum(comparison.scores, _TOP_SCORE))
     axes.axhspan(threshold, SCALE_OUT_AT, color=_BAND, linewidth=0)

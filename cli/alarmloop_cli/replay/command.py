@@ -140,7 +140,7 @@ def _within(option: str, value: float, least: float, most: float) -> float:
 
 
 def _check_chart(path: Path) -> None:
-    """Before the run, which may be long."""
+    """Refuses a path that cannot be written, before a run that may be long."""
     if path.suffix.lower() not in _CHART_FORMATS:
         raise UserError(f"--chart {path}: the name must end in {', '.join(_CHART_FORMATS)}")
     if not path.parent.is_dir():

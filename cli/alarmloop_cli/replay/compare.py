@@ -25,8 +25,8 @@ class Comparison:
     demand: Sequence[float]
     floor: float
     policies: dict[str, Outcome]
-    settings: Settings  # Of the cheapest trial, which is the one shown as alarmloop,
-    scores: Sequence[float]  # and its score in each minute.
+    settings: Settings  # Of the cheapest trial, which is the one shown as alarmloop.
+    scores: Sequence[float]  # That trial's score in each minute.
     trials: list[tuple[Settings, Figures]]  # Cheapest first.
 
 
@@ -36,7 +36,7 @@ def compare(
     trials: Sequence[Settings],
     progress: Callable[[float], object] = lambda fraction: None,
 ) -> Comparison:
-    """`progress` hears each further fraction of the whole that is done."""
+    """Returns each policy at its best. `progress` is called with each further fraction done."""
     floor = floor_hours(demand, world)
     work = len(demand) * (len(trials) * _SLOWER_THAN_A_PEER + len(PEERS) * len(GOALS))
 

@@ -1,4 +1,4 @@
-"""What a run is judged by: its cost, and SPEC's elasticity metrics (SPEC-RG-2016-01)."""
+"""The figures of a run: its cost, and SPEC's elasticity metrics (SPEC-RG-2016-01)."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -53,7 +53,7 @@ def measure(run: Run, demand: Sequence[float], floor: float, world: World) -> Fi
 
 
 def overloaded(load: float, serving: int) -> bool:
-    """Over 1% of the load finds no CPU. It is in instances at 100% CPU."""
+    """Returns whether over 1% of the load, in instances at 100% CPU, finds no CPU."""
     return load - serving > 0.01 * load
 
 
@@ -62,9 +62,11 @@ def _movement(sizes: Iterable[int]) -> int:
 
 
 def _alarm_minutes(run: Run, demand: Sequence[float], world: World) -> int:
-    """How long an alarm on 2 of 2 datapoints at the target CPU would have been in ALARM."""
-    pinned = 100 / world.target_cpu
-    busy = [min(pinned, need / serving) for need, serving in zip(demand, run.serving, strict=True)]
+    """Returns how long an alarm on 2 of 2 datapoints at the target CPU would have been in ALARM."""
+    saturated = 100 / world.target_cpu
+    busy = [
+        min(saturated, need / serving) for need, serving in zip(demand, run.serving, strict=True)
+    ]
     minutes = breaching = 0
     for end in range(world.period, len(busy) - world.lag + 1, world.period):
         breaching = breaching + 1 if sum(busy[end - world.period : end]) >= world.period else 0

@@ -37,7 +37,7 @@ class Datapoint(NamedTuple):
 
 class Policy(Protocol):
     def size(self, minute: int, newest: Datapoint, serving: int, booting: int) -> int:
-        """How many instances should serve or boot."""
+        """Returns how many instances should serve or boot."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Run:
 
 
 def demand_of(values: Sequence[float], peak: float, world: World) -> Sequence[float]:
-    """Scales a trace to instances, so that its 99th percentile needs `peak` of them."""
+    """Returns the trace in instances, scaled so that its 99th percentile needs `peak` of them."""
     p99 = sorted(values)[int(0.99 * (len(values) - 1))]
     if p99 == 0:
         raise UserError("the load is zero for 99% of the trace, which leaves nothing to scale by")
@@ -59,7 +59,7 @@ def demand_of(values: Sequence[float], peak: float, world: World) -> Sequence[fl
 
 
 def floor_hours(demand: Sequence[float], world: World) -> float:
-    """What a fleet would cost that always had just enough instances."""
+    """Returns what a fleet would cost that always had just enough instances."""
     return sum(max(world.minimum, math.ceil(needed)) for needed in demand) / 60
 
 
@@ -72,8 +72,8 @@ def simulate(
     serving = min(world.fleet, max(world.minimum, math.ceil(demand[0])))
     booting = draining = paid = starts = 0
     shortfall = 0.0
-    booted: dict[int, int] = {}  # By the minute in which they begin to serve,
-    drained: dict[int, int] = {}  # and in which they stop.
+    booted: dict[int, int] = {}  # By the minute in which they begin to serve.
+    drained: dict[int, int] = {}  # By the minute in which they stop.
     history = array("i")
     metrics = _Metrics(world)
     for minute, needed in enumerate(demand):

@@ -82,21 +82,23 @@ def settings_for(world: World, slots: Sequence[str], assignments: Sequence[str])
 
 
 def ranges_to_try(ranges: Sequence[str], assignments: Sequence[str], *, tune: bool) -> list[str]:
-    """--tune leaves alone what --set has fixed."""
+    """Returns the ranges of --try, and those of --tune for settings that --set has not fixed."""
     fixed = names_in(assignments)
-    usual = [one for one in _USUAL_TRIALS if tune and _split(one)[0] not in fixed]
+    usual = [trial for trial in _USUAL_TRIALS if tune and _split(trial)[0] not in fixed]
     return [*usual, *ranges]
 
 
 def trials(base: Settings, ranges: Sequence[str]) -> list[Settings]:
-    """Every combination of NAME=VALUE,VALUE..., after the settings as they are."""
+    """Returns the settings as they are, and then every combination of NAME=VALUE,VALUE..."""
     choices = {
         name: [_read(name, text) for text in texts.split(",")]
         for name, texts in map(_split, ranges)
     }
     if (count := math.prod(map(len, choices.values()))) > MAX_TRIALS:
         raise UserError(f"--try makes {count} combinations, and the limit is {MAX_TRIALS}")
-    combinations = (dict(zip(choices, one, strict=True)) for one in product(*choices.values()))
+    combinations = (
+        dict(zip(choices, chosen, strict=True)) for chosen in product(*choices.values())
+    )
     return list(dict.fromkeys([base, *(base._replace(**values) for values in combinations)]))
 
 
@@ -112,7 +114,7 @@ def in_terraform(settings: Settings, name: str) -> object:
 
 
 def tfvars(settings: Settings, tried: Sequence[str]) -> str:
-    """What was tried, and whatever else differs from the module's defaults."""
+    """Returns what was tried, and whatever else differs from the module's defaults."""
     default = Settings()
     values: dict[str, object] = {
         name: in_terraform(settings, name)

@@ -58,7 +58,8 @@ def print_comparison(comparison: Comparison, *, tuned: bool) -> None:
         for label, form in lines.items()
     ]
     ours = "best trial" if tuned else "as set"
-    rows.append(["Setting", *(f"{one.goal}% CPU" if one.goal else ours for one in outcomes)])
+    goals = (f"{outcome.goal}% CPU" if outcome.goal else ours for outcome in outcomes)
+    rows.append(["Setting", *goals])
     print_table(["", *comparison.policies], rows, right=list(comparison.policies))
     say()
     say("A minute is overloaded when over 1% of its load finds no CPU.")
@@ -88,7 +89,7 @@ def print_trials(comparison: Comparison, tried: Sequence[str]) -> None:
 
 @contextmanager
 def showing_progress() -> Iterator[Callable[[float], None]]:
-    """A bar on a terminal; in a log, a line now and then."""
+    """Yields a function that advances a bar on a terminal, or logs a line now and then."""
     screen = console(stderr=True)
     last_line = time.monotonic()
     with Progress(console=screen, transient=True, disable=not screen.is_terminal) as bar:

@@ -73,7 +73,7 @@ class FakeCloudWatch:
             samples.popleft()
 
     def publish_requests(self, balancer: str, group: str, minute: float, count: float) -> None:
-        """By their ARNs. A load balancer reports nothing of an idle minute."""
+        """Publishes a count, by ARNs. A load balancer reports nothing of an idle minute."""
         dimensions = {
             "LoadBalancer": balancer.partition(":loadbalancer/")[2],
             "TargetGroup": group.rpartition(":")[2],
@@ -85,7 +85,7 @@ class FakeCloudWatch:
         for name, alarm in self.alarms.items():
             held = [state for part, state in self.held.items() if part in name]
             if held or ("Threshold" in alarm and ("MetricName" in alarm or "Metrics" in alarm)):
-                alarm["StateValue"] = held[0] if held else self._judge(alarm)
+                alarm["StateValue"] = held[0] if held else self._state_of(alarm)
 
     def put_metric_alarm(self, **alarm: Any) -> None:
         state = self.alarms.get(alarm["AlarmName"], {}).get("StateValue", "INSUFFICIENT_DATA")
@@ -109,13 +109,15 @@ class FakeCloudWatch:
         ]
         shown, more = page(found, request.get("NextToken"), request.get("MaxRecords", 50))
         self.alarms_listed += len(shown)
-        return {f"{kind}s": [one for one in shown if _type(one) == kind] for kind in types} | more
+        return {
+            f"{kind}s": [alarm for alarm in shown if _type(alarm) == kind] for kind in types
+        } | more
 
     def get_metric_data(
         self, MetricDataQueries: Sequence[Json], StartTime: datetime, EndTime: datetime
     ) -> Json:
         ids = {query["Id"] for query in MetricDataQueries}
-        valid = all(re.fullmatch(r"[a-z]\w*", one) for one in ids)
+        valid = all(re.fullmatch(r"[a-z]\w*", key) for key in ids)
         if not valid or not len(MetricDataQueries) == len(ids) <= 500:
             raise AwsError("ValidationError", "At most 500 queries, with distinct and valid ids")
         self.metrics_fetched += sum("MetricStat" in query for query in MetricDataQueries)
@@ -145,9 +147,11 @@ class FakeCloudWatch:
         return {key: find(key) for key, query in by_id.items() if query.get("ReturnData", True)}
 
     def _series(self, stat: Json, start: float, end: float) -> Series:
-        """As in CloudWatch, periods are counted from `start`."""
+        """Returns each period's statistic. As in CloudWatch, periods are counted from `start`."""
         metric, period, name, now = stat["Metric"], stat["Period"], stat["Stat"], self._cloud.now
-        dimensions = frozenset((one["Name"], one["Value"]) for one in metric.get("Dimensions", []))
+        dimensions = frozenset(
+            (pair["Name"], pair["Value"]) for pair in metric.get("Dimensions", [])
+        )
         periods = defaultdict(list)
         samples = self._samples[metric["Namespace"], metric["MetricName"], dimensions]
         for at, value, visible_at, whole_at in samples:
@@ -157,7 +161,7 @@ class FakeCloudWatch:
         statistic = _STATISTICS.get(name) or _percentile(float(name.removeprefix("p")))
         return {at: statistic(periods[at]) for at in sorted(periods, reverse=True)}
 
-    def _judge(self, alarm: Json) -> str:
+    def _state_of(self, alarm: Json) -> str:
         name = alarm.get("Statistic") or alarm.get("ExtendedStatistic")
         plain = {"Metric": alarm, "Period": alarm.get("Period"), "Stat": name}
         queries = alarm.get("Metrics", [{"Id": "m", "MetricStat": plain}])

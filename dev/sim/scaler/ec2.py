@@ -63,7 +63,7 @@ class Machine:
         self.changes.append(Change(now + STOPPING_SECONDS, "terminated", launched_at, reason))
 
     def _plan(self, now: float, change: Change) -> None:
-        self.changes = [*(one for one in self.changes if one.at <= now), change]
+        self.changes = [*(past for past in self.changes if past.at <= now), change]
 
 
 class FakeEC2:
@@ -86,22 +86,25 @@ class FakeEC2:
     def describe_instances(
         self, Filters: Sequence[Json], MaxResults: int = 1000, NextToken: str | None = None
     ) -> Json:
-        found = [one for one in self.machines.values() if self._matches(one, Filters)]
+        found = [machine for machine in self.machines.values() if self._matches(machine, Filters)]
         # EC2 may return fewer than were asked for.
         shown, more = page(found, NextToken, min(MaxResults, 1000) - 1)
-        return {"Reservations": [{"Instances": [self._describe(one)]} for one in shown], **more}
+        return {
+            "Reservations": [{"Instances": [self._describe(machine)]} for machine in shown],
+            **more,
+        }
 
     def describe_instance_status(self, InstanceIds: Sequence[str]) -> Json:
         if not 0 < len(InstanceIds) <= 100:
             raise AwsError("InvalidParameterValue", "From 1 to 100 instance ids may be given")
         statuses = [
             {
-                "InstanceId": one.id,
+                "InstanceId": machine.id,
                 "InstanceStatus": {"Status": "ok"},
-                "SystemStatus": {"Status": "impaired" if one.impaired else "ok"},
+                "SystemStatus": {"Status": "impaired" if machine.impaired else "ok"},
             }
-            for one in map(self.machines.__getitem__, InstanceIds)
-            if self._seen(one).state == "running"
+            for machine in map(self.machines.__getitem__, InstanceIds)
+            if self._seen(machine).state == "running"
         ]
         return {"InstanceStatuses": statuses}
 
@@ -110,31 +113,31 @@ class FakeEC2:
         return {
             "InstanceTypes": [
                 {
-                    "InstanceType": one,
-                    "InstanceStorageSupported": bool(re.match(r"i|\w+\d\w*d", one)),
+                    "InstanceType": name,
+                    "InstanceStorageSupported": bool(re.match(r"i|\w+\d\w*d", name)),
                 }
-                for one in Filters[0]["Values"]
+                for name in Filters[0]["Values"]
             ]
         }
 
     def start_instances(self, InstanceIds: Sequence[str]) -> None:
         machines, now = [self.machines[key] for key in InstanceIds], self._cloud.now
-        for one in machines:
-            going = one.at(now).state in ("stopping", "shutting-down", "terminated")
-            if code := "IncorrectInstanceState" if going else one.start_error:
-                raise AwsError(code, f"The instance {one.id} cannot be started")
-        for one in machines:
-            if one.at(now).state == "stopped":
-                one.start(now)
+        for machine in machines:
+            going = machine.at(now).state in ("stopping", "shutting-down", "terminated")
+            if code := "IncorrectInstanceState" if going else machine.start_error:
+                raise AwsError(code, f"The instance {machine.id} cannot be started")
+        for machine in machines:
+            if machine.at(now).state == "stopped":
+                machine.start(now)
 
     def stop_instances(self, InstanceIds: Sequence[str]) -> None:
         machines, now = [self.machines[key] for key in InstanceIds], self._cloud.now
-        for one in machines:
-            if one.stop_error:
-                raise AwsError(one.stop_error, f"The instance {one.id} may not be stopped")
-        for one in machines:
-            if one.at(now).state in ("pending", "running"):
-                one.stop(now)
+        for machine in machines:
+            if machine.stop_error:
+                raise AwsError(machine.stop_error, f"The instance {machine.id} may not be stopped")
+        for machine in machines:
+            if machine.at(now).state in ("pending", "running"):
+                machine.stop(now)
 
     def _seen(self, machine: Machine) -> Change:
         return machine.at(max(self._cloud.now - self.read_lag, machine.changes[0].at))
@@ -143,9 +146,9 @@ class FakeEC2:
         facts = {f"tag:{key}": value for key, value in machine.tags.items()}
         facts["instance-state-name"] = self._seen(machine).state
         return all(
-            one["Name"] in facts
-            and any(fnmatch.fnmatchcase(facts[one["Name"]], value) for value in one["Values"])
-            for one in filters
+            wanted["Name"] in facts
+            and any(fnmatch.fnmatchcase(facts[wanted["Name"]], value) for value in wanted["Values"])
+            for wanted in filters
         )
 
     def _describe(self, machine: Machine) -> Json:
@@ -164,7 +167,11 @@ class FakeEC2:
             "Tags": [{"Key": key, "Value": value} for key, value in machine.tags.items()],
             "VpcId": VPC,
             "NetworkInterfaces": [
-                {"PrivateIpAddresses": [{"PrivateIpAddress": one} for one in addresses if one]}
+                {
+                    "PrivateIpAddresses": [
+                        {"PrivateIpAddress": address} for address in addresses if address
+                    ]
+                }
             ],
             "Operator": {"Managed": bool(machine.managed_by), "Principal": machine.managed_by},
             **(profile if machine.has_profile or machine.ecs_cluster else {}),
@@ -177,11 +184,15 @@ class FakeECS:
         self._machines = ec2.machines
 
     def list_clusters(self) -> Json:
-        names = {one.ecs_cluster for one in self._machines.values()} - {""}
+        names = {machine.ecs_cluster for machine in self._machines.values()} - {""}
         return {"clusterArns": [f"{_CLUSTER}{name}" for name in sorted(names)]}
 
     def list_container_instances(self, cluster: str) -> Json:
-        members = (k for k, one in self._machines.items() if _CLUSTER + one.ecs_cluster == cluster)
+        members = (
+            key
+            for key, machine in self._machines.items()
+            if _CLUSTER + machine.ecs_cluster == cluster
+        )
         return {"containerInstanceArns": [f"{cluster}/{key}" for key in members]}
 
     def describe_container_instances(self, cluster: str, containerInstances: Sequence[str]) -> Json:

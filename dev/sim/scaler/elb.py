@@ -53,18 +53,24 @@ class TargetGroup:
         self.targets[target, port or self.port] = Registration(machine, since, None, quic_server_id)
 
     def states(self, now: float) -> dict[tuple[str, int], str]:
-        self.targets = {k: v for k, v in self.targets.items() if (v.gone_at or now + 1) > now}
-        return {target: self._state(one, now) for target, one in self.targets.items()}
+        self.targets = {
+            target: entry
+            for target, entry in self.targets.items()
+            if (entry.gone_at or now + 1) > now
+        }
+        return {target: self._state(entry, now) for target, entry in self.targets.items()}
 
     def members(self, now: float, *states: str) -> set[str]:
-        """The instances that are registered, or those in one of the given states."""
+        """Returns the instances that are registered, or those in one of the given states."""
         found = self.states(now).items()
-        return {self.targets[t].machine.id for t, state in found if state in states or not states}
+        return {
+            self.targets[key].machine.id for key, state in found if state in states or not states
+        }
 
     def describe(self, target: tuple[str, int], state: str) -> Json:
-        one = self.targets[target]
-        quic = {"QuicServerId": one.quic_server_id} if one.quic_server_id else {}
-        shifted = one.machine.zone in self.zones_shifted
+        entry = self.targets[target]
+        quic = {"QuicServerId": entry.quic_server_id} if entry.quic_server_id else {}
+        shifted = entry.machine.zone in self.zones_shifted
         return {
             "Target": {"Id": target[0], "Port": target[1], **quic},
             "TargetHealth": self.health(target, state),
@@ -98,18 +104,18 @@ class FakeELB:
         shown, more = page(list(self.groups.values()), Marker, 20, "NextMarker")
         groups = [
             {
-                "TargetGroupArn": g.arn,
-                "TargetType": g.target_type,
-                "VpcId": g.vpc,
-                "Port": g.port,
-                "LoadBalancerArns": [g.balancer_arn],
+                "TargetGroupArn": group.arn,
+                "TargetType": group.target_type,
+                "VpcId": group.vpc,
+                "Port": group.port,
+                "LoadBalancerArns": [group.balancer_arn],
             }
-            for g in shown
+            for group in shown
         ]
         return {"TargetGroups": groups, **more}
 
     def describe_load_balancers(self, LoadBalancerArns: Sequence[str]) -> Json:
-        zones = {one.zone for one in self._ec2.machines.values()}
+        zones = {machine.zone for machine in self._ec2.machines.values()}
         balancers = [
             {
                 "LoadBalancerArn": group.balancer_arn,
@@ -166,7 +172,9 @@ class FakeELB:
     def machine_of(self, target: Json) -> Machine:
         machines = self._ec2.machines
         return machines.get(target["Id"]) or next(
-            one for one in machines.values() if target["Id"] in (one.address, one.secondary_address)
+            machine
+            for machine in machines.values()
+            if target["Id"] in (machine.address, machine.secondary_address)
         )
 
 
@@ -176,7 +184,10 @@ class FakeClassicELB:
 
     def describe_load_balancers(self) -> Json:
         descriptions = [
-            {"LoadBalancerName": name, "Instances": [{"InstanceId": one.id} for one in machines]}
+            {
+                "LoadBalancerName": name,
+                "Instances": [{"InstanceId": machine.id} for machine in machines],
+            }
             for name, machines in self.balancers.items()
         ]
         return {"LoadBalancerDescriptions": descriptions}

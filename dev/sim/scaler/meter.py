@@ -64,7 +64,7 @@ def metered_tick(world: World) -> Usage:
 
 @cache
 def _parse_seconds() -> dict[str, float]:
-    """botocore's CPU for each item of an answer. The fakes skip the wire, so moto writes it."""
+    """Returns botocore's CPU for each item of an answer, which moto writes as the fakes cannot."""
     # Imported late, to keep moto out of any measure of memory.
     from dev.sim.on_moto import moto_on_loopback
 
@@ -75,11 +75,11 @@ def _parse_seconds() -> dict[str, float]:
             boto3.client("cloudwatch"),
         )
         instances = ec2.run_instances(ImageId="ami-12c6146b", MinCount=_SAMPLE, MaxCount=_SAMPLE)
-        ids = [one["InstanceId"] for one in instances["Instances"]]
+        ids = [instance["InstanceId"] for instance in instances["Instances"]]
         vpc = instances["Instances"][0]["VpcId"]
         group = elb.create_target_group(Name="web", Protocol="HTTP", Port=80, VpcId=vpc)
         arn = group["TargetGroups"][0]["TargetGroupArn"]
-        elb.register_targets(TargetGroupArn=arn, Targets=[{"Id": one} for one in ids])
+        elb.register_targets(TargetGroupArn=arn, Targets=[{"Id": key} for key in ids])
         request = _fill_cloudwatch(cloudwatch, ids)
         return dict(
             [
@@ -93,17 +93,17 @@ def _parse_seconds() -> dict[str, float]:
 
 
 def _fill_cloudwatch(cloudwatch: Any, ids: list[str]) -> dict[str, Any]:
-    """An alarm for each instance. Returns a request for as many metrics, of 17 datapoints."""
+    """Puts an alarm for each instance, and returns a request for as many 17-point metrics."""
     now, metric = datetime.now(UTC), {"Namespace": "App", "MetricName": "cpu"}
     points = [{"Timestamp": now - timedelta(minutes=n + 1), "Value": 50} for n in range(17)]
     cloudwatch.put_metric_data(
         Namespace="App", MetricData=[{"MetricName": "cpu", **p} for p in points]
     )
-    for one in ids:
+    for key in ids:
         cloudwatch.put_metric_alarm(
             **metric,
-            AlarmName=one,
-            Dimensions=[{"Name": "InstanceId", "Value": one}],
+            AlarmName=key,
+            Dimensions=[{"Name": "InstanceId", "Value": key}],
             Statistic="Average",
             Period=60,
             EvaluationPeriods=2,

@@ -15,7 +15,7 @@ _ARITHMETIC: Mapping[type, Callable[[float, float], float]] = {
 
 
 def calculate(expression: str, find: Callable[[str], Series], periods: Sequence[float]) -> Series:
-    """`find` gives the series of an id. `periods` are the starts of all, oldest first."""
+    """Returns the result. `find` gives an id's series, and `periods` all starts, oldest first."""
 
     def value(node: ast.expr) -> Series | float:
         match node:
@@ -36,7 +36,7 @@ def calculate(expression: str, find: Callable[[str], Series], periods: Sequence[
 def _combine(
     sign: Callable[[float, float], float], left: Series | float, right: Series | float
 ) -> Series | float:
-    """A missing value is taken as 0, and a division by 0 drops its datapoint."""
+    """Returns the result for each period. A missing value is 0, and a division by 0 is dropped."""
     if not isinstance(left, dict) and not isinstance(right, dict):
         return sign(left, right)
     result = {}
@@ -48,7 +48,7 @@ def _combine(
 
 
 def _fill(series: Series | float, filler: float | None, periods: Sequence[float]) -> Series:
-    """Even the periods whose data is only late. None repeats the value before."""
+    """Returns every period filled, even where data is only late. None repeats the value before."""
     assert isinstance(series, dict), "only a series can be filled"
     filled: Series = {}
     last = None

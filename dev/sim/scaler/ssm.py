@@ -41,8 +41,8 @@ class FakeSSM:
     def __init__(self, cloud: Cloud, ec2: FakeEC2) -> None:
         self.scripts: dict[str, Script] = {}  # By document. Any other ends well in ten seconds.
         self.timeout = math.inf  # The documents' own.
-        self.unmanaged: set[str] = set()  # Instances that Systems Manager does not know,
-        self.silent: set[str] = set()  # and those whose agent has stopped answering.
+        self.unmanaged: set[str] = set()  # Instances that Systems Manager does not know.
+        self.silent: set[str] = set()  # Instances whose agent has stopped answering.
         self.invocations: list[Invocation] = []
         self._cloud, self._ec2 = cloud, ec2
 
@@ -55,14 +55,17 @@ class FakeSSM:
         **_: Any,
     ) -> None:
         machines, now = [self._ec2.machines[key] for key in InstanceIds], self._cloud.now
-        if any(one.id in self.unmanaged or one.at(now).state != "running" for one in machines):
+        if any(
+            machine.id in self.unmanaged or machine.at(now).state != "running"
+            for machine in machines
+        ):
             raise AwsError("InvalidInstanceId", "Instances not in a valid state for account")
         command_id = f"command-{len(self.invocations)}"
-        for one in machines:
+        for machine in machines:
             # An undelivered command stays pending for both timeouts together.
             run = math.inf, now + TimeoutSeconds + self.timeout, "DeliveryTimedOut"
-            if one.id not in self.silent:
-                seconds, succeeds = self.scripts.get(DocumentName, lambda _: (10, True))(one)
+            if machine.id not in self.silent:
+                seconds, succeeds = self.scripts.get(DocumentName, lambda _: (10, True))(machine)
                 outcome = "Success" if succeeds else "Failed"
                 begins = now + DELIVERY_SECONDS
                 run = (
@@ -70,23 +73,25 @@ class FakeSSM:
                     begins + min(seconds, self.timeout),
                     "ExecutionTimedOut" if seconds > self.timeout else outcome,
                 )
-            self.invocations.append(Invocation(command_id, DocumentName, Comment, one, now, *run))
+            self.invocations.append(
+                Invocation(command_id, DocumentName, Comment, machine, now, *run)
+            )
 
     def list_command_invocations(
         self, Filters: Sequence[Json], MaxResults: int = 50, NextToken: str | None = None
     ) -> Json:
-        filters, now = {one["key"]: one["value"] for one in Filters}, self._cloud.now
+        filters, now = {entry["key"]: entry["value"] for entry in Filters}, self._cloud.now
         after = datetime.fromisoformat(filters.get("InvokedAfter", "1970-01-01T00:00:00Z"))
         found = [
             {
-                "CommandId": one.command_id,
-                "InstanceId": one.machine.id,
-                "Comment": one.comment,
-                "StatusDetails": one.status(now),
+                "CommandId": sent.command_id,
+                "InstanceId": sent.machine.id,
+                "Comment": sent.comment,
+                "StatusDetails": sent.status(now),
             }
-            for one in reversed(self.invocations)
-            if one.document == filters["DocumentName"]
-            and after.timestamp() <= one.sent_at <= now - LISTED_AFTER
+            for sent in reversed(self.invocations)
+            if sent.document == filters["DocumentName"]
+            and after.timestamp() <= sent.sent_at <= now - LISTED_AFTER
         ]
         shown, more = page(found, NextToken, MaxResults)
         return {"CommandInvocations": shown, **more}

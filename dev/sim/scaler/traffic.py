@@ -20,12 +20,15 @@ class Carried:
 
     @property
     def starts(self) -> int:
-        actions = [one for answer in self.answers for one in answer.get("actions", [])]
-        return sum(len(one["instances"]) for one in actions if one["action"] == "start")
+        actions = [action for answer in self.answers for action in answer.get("actions", [])]
+        return sum(len(action["instances"]) for action in actions if action["action"] == "start")
 
 
 def carry(world: World, loads: Iterable[float], requests: Iterable[float] = ()) -> Carried:
-    """Each load is in instances at 100% CPU. `requests` are the counts of the same minutes."""
+    """Returns how the fleet carried the loads, each in instances at 100% CPU for one minute.
+
+    `requests` are the counts of the same minutes.
+    """
     carried, counts = Carried(), iter(requests)
     for load in loads:
         world.load, world.requests = load, next(counts, None)

@@ -27,7 +27,7 @@ class _Work(NamedTuple):
 
 
 def random_jobs(seed: int, start: float, hours: float, per_hour: float) -> list[Job]:
-    """Each takes 5 to 40 minutes."""
+    """Returns jobs that arrive at random, and take 5 to 40 minutes each."""
     dice, jobs, at = random.Random(seed), [], start
     while (at := at + dice.expovariate(per_hour / HOUR)) < start + hours * HOUR:
         jobs.append(Job(at, dice.uniform(5, 40) * MINUTE))

@@ -75,7 +75,7 @@ class World:
             ("cloudwatch", "DeleteAlarms"): Quota(3, 3),
             ("ec2", "StartInstances"): Quota(2, 5, "RequestLimitExceeded"),
         }
-        cloud.quotas |= dict.fromkeys([("elbv2", one) for one in _ELB_CALLS], Quota(10, 40))
+        cloud.quotas |= dict.fromkeys([("elbv2", name) for name in _ELB_CALLS], Quota(10, 40))
         # A schedule fires somewhere within its minute. Each tick moves that by up to the drift.
         self.tick_second, self.tick_drift = 12, 6
         self._dice = random.Random(0)
@@ -102,7 +102,7 @@ class World:
         return added
 
     def add_group(self, name: str = "web", *, tagged: bool = True, **traits: Any) -> TargetGroup:
-        """It begins with the fleet's running instances in it."""
+        """Adds a group that begins with the fleet's running instances in it."""
         group = TargetGroup(name, dict(FLEET_TAGS) if tagged else {}, **traits)
         self.elb.groups[group.arn] = group
         for machine in self.running:
@@ -112,7 +112,9 @@ class World:
     @property
     def running(self) -> list[Machine]:
         now = self.cloud.now
-        return [one for one in self.fleet if one.at(now).state in ("pending", "running")]
+        return [
+            machine for machine in self.fleet if machine.at(now).state in ("pending", "running")
+        ]
 
     @property
     def serving(self) -> list[Machine]:
@@ -121,8 +123,12 @@ class World:
         own = [group for group in self.elb.groups.values() if group.tags]
         if own:
             healthy, shifted = own[0].members(now, "healthy"), own[0].zones_shifted
-            return [one for one in self.running if one.id in healthy and one.zone not in shifted]
-        return [one for one in self.running if not _booting(one, now)]
+            return [
+                machine
+                for machine in self.running
+                if machine.id in healthy and machine.zone not in shifted
+            ]
+        return [machine for machine in self.running if not _booting(machine, now)]
 
     @property
     def managed_alarms(self) -> list[Json]:
@@ -151,13 +157,13 @@ class World:
         return answers
 
     def pass_minute(self) -> None:
-        """Up to the moment of the next tick."""
+        """Moves the clock up to the moment of the next tick."""
         minute = self.cloud.now // 60 * 60
         self.cloud.now = max(self.cloud.now, minute + 59)
         self._report_cpu(minute)
         for report in self.each_minute:
             report(minute)
-        group = next((one for one in self.elb.groups.values() if one.tags), None)
+        group = next((group for group in self.elb.groups.values() if group.tags), None)
         if group and self.requests:
             self.cloudwatch.publish_requests(group.balancer_arn, group.arn, minute, self.requests)
         self.cloud.now = minute + 60 + self.tick_second
@@ -166,7 +172,7 @@ class World:
         self.cloudwatch.evaluate()
 
     def _report_cpu(self, minute: float) -> None:
-        serving = {one.id for one in self.serving}
+        serving = {machine.id for machine in self.serving}
         shared = self.cpu
         if shared is None and self.load is not None:
             shared = min(100, 100 * self.load / max(len(serving), 1))
@@ -192,7 +198,7 @@ def module_config(
     config: Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Json:
-    """The config.json that modules/scaler would write."""
+    """Returns the config.json that modules/scaler would write."""
     texts = {"00": DEFAULT_SLOT, **(slots or {})}
     built_in = {s.id: _built_in(s.target) for s in parse_slots(texts) if s.head == "internal"}
     return {

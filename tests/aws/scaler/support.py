@@ -6,9 +6,9 @@ MEMORY_SLOT = "internal:ec2.scaleup.alarm-memory-gt-66pc.yaml,BaselineThreshold=
 
 
 def acted(answers, action):
-    """The instances that these ticks took this action on, in order."""
-    taken = [one for answer in answers for one in answer.get("actions", [])]
-    return [key for one in taken if one["action"] == action for key in one["instances"]]
+    """Returns the instances that these ticks took this action on, in order."""
+    taken = [step for answer in answers for step in answer.get("actions", [])]
+    return [key for step in taken if step["action"] == action for key in step["instances"]]
 
 
 def ids(machines):
@@ -37,11 +37,15 @@ def always_a_problem(answers, words):
 
 
 def row(world, machine):
-    return next(one for one in world.command("status")["instances"] if one["id"] == machine.id)
+    return next(
+        instance
+        for instance in world.command("status")["instances"]
+        if instance["id"] == machine.id
+    )
 
 
 def history(world, action):
-    return [one for one in world.command("history")["entries"] if one["action"] == action]
+    return [entry for entry in world.command("history")["entries"] if entry["action"] == action]
 
 
 def external_alarm(world, name, value=None, **fields):

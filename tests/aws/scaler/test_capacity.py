@@ -145,13 +145,13 @@ def test_an_ip_target_returns_on_the_address_and_quic_id_that_it_had(world):
     for number, machine in enumerate(world.add_fleet(3)):
         machine.secondary_address = f"10.9.0.{number}"
         group.attach(machine, address=machine.secondary_address, quic_server_id=f"0x{number}")
-    before = {key: one.quic_server_id for key, one in group.targets.items()}
+    before = {key: entry.quic_server_id for key, entry in group.targets.items()}
     for size in (2, 3):
         world.command("pin", size=size)
         world.run(6)
         assert len(world.running) == size
 
-    assert {key: one.quic_server_id for key, one in group.targets.items()} == before
+    assert {key: entry.quic_server_id for key, entry in group.targets.items()} == before
 
 
 @pytest.mark.parametrize("ticks_before", [0, 2])
@@ -164,7 +164,7 @@ def test_an_emptied_group_is_refilled_by_the_next_tick_and_is_a_problem(
     group = world.add_group()
     world.cpu = 60
     world.run(ticks_before)
-    world.elb.deregister_targets(group.arn, [{"Id": one.id} for one in fleet])
+    world.elb.deregister_targets(group.arn, [{"Id": machine.id} for machine in fleet])
 
     assert always_a_problem(world.run(15 if observe_only else 1), "are not in web")
     assert group.members(world.cloud.now, "initial") == (set() if observe_only else ids(fleet))

@@ -47,7 +47,7 @@ class Referee:
     def has_finished(self, key):
         now = self.world.cloud.now
         seen = self.world.ec2.machines[key].at(now)
-        runs = [one for one in self.world.ssm.invocations if one.machine.id == key]
+        runs = [run for run in self.world.ssm.invocations if run.machine.id == key]
         if seen.state != "running":
             return True
         ended = runs[-1].document == "finish" and runs[-1].status(now) in (

@@ -53,10 +53,10 @@ def test_steps_are_capped(world):
     world.deploy(max_step_out=3, max_step_in=2)
     world.add_fleet(2, 8)
     world.command("pin", size=9)
-    assert [len(acted([one], "start")) for one in world.run(7)][:4] == [3, 3, 1, 0]
+    assert [len(acted([answer], "start")) for answer in world.run(7)][:4] == [3, 3, 1, 0]
 
     world.command("pin", size=4)
-    assert [len(acted([one], "drain")) for one in world.run(4)] == [2, 2, 1, 0]
+    assert [len(acted([answer], "drain")) for answer in world.run(4)] == [2, 2, 1, 0]
 
 
 @pytest.mark.parametrize(("threshold", "shrinks"), [(0.66, True), (0.3, False)])
@@ -187,7 +187,9 @@ def test_the_score_the_size_and_each_share_are_published(world):
 
     assert (fleet["Scaler"], fleet["Score"], fleet["Serving"]) == ("web", 0.7005, 3)
     assert fleet["Wanted"] == 3
-    assert {one["Slot"]: one["Share"] for one in slots} == pytest.approx({"00": 0.5005, "01": 0.2})
+    assert {line["Slot"]: line["Share"] for line in slots} == pytest.approx(
+        {"00": 0.5005, "01": 0.2}
+    )
 
 
 @pytest.mark.parametrize("topic", [TOPIC, TOPIC + ".fifo"])
@@ -225,7 +227,7 @@ def test_status_tells_of_a_topic_that_health_alarms_cannot_reach(world, key, pro
     world.deploy(config={"health_topic_arn": TOPIC})
     world.sns.attributes["KmsMasterKeyId"] = key
 
-    assert sum(key in one for one in world.command("status")["problems"]) == problems
+    assert sum(key in problem for problem in world.command("status")["problems"]) == problems
 
 
 def test_an_all_clear_causes_no_tick(world):

@@ -36,7 +36,7 @@ def test_an_upgrade_under_a_draining_instance_loses_nothing(world):
     world.deploy({"00": MEMORY_SLOT}, warmup=600, config={"target_group_arns": [group.arn]})
     answers = world.run(6)
 
-    assert [one["action"] for answer in answers for one in answer["actions"]] == ["stop"]
+    assert [action["action"] for answer in answers for action in answer["actions"]] == ["stop"]
     assert acted(answers, "stop") == [leaving]
     assert history(world, "drain")
 

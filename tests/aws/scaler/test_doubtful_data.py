@@ -46,7 +46,9 @@ class Metric:
             self.world.deploy({"00": f"alarmname:it{settings},Divider=1"})
 
     def report(self, minute):
-        places = [{"InstanceId": one.id} for one in self.world.running] if self.managed else [{}]
+        places = (
+            [{"InstanceId": machine.id} for machine in self.world.running] if self.managed else [{}]
+        )
         for name, value in self.values.items():
             visible_at = minute + 60 + self.lags[name] if name in self.lags else None
             for place in places if value is not None else ():
@@ -77,7 +79,9 @@ def test_an_alarm_that_is_deleted_holds_the_fleet_until_it_is_back(world, compos
     answers = world.run(40)
 
     assert not changed(answers)
-    assert any("slot 01: the alarm 'backlog' is gone" in one for one in answers[-1]["problems"])
+    assert any(
+        "slot 01: the alarm 'backlog' is gone" in problem for problem in answers[-1]["problems"]
+    )
     world.cloudwatch.alarms["backlog"] = alarm
     assert world.run(2)[-1]["problems"] == []
 
@@ -276,8 +280,8 @@ def test_a_percentile_is_neither_the_mean_nor_the_maximum(world, metric):
 def test_a_per_minute_sum_scores_the_same_under_basic_monitoring(world, math, detailed):
     def report(minute):
         minutes = 1 if detailed else 5
-        for one in world.running if (minute // 60 + 1) % minutes == 0 else ():
-            start, place = minute + 60 - minutes * 60, {"InstanceId": one.id}
+        for machine in world.running if (minute // 60 + 1) % minutes == 0 else ():
+            start, place = minute + 60 - minutes * 60, {"InstanceId": machine.id}
             world.cloudwatch.publish("AWS/EC2", "NetworkIn", place, start, 80 * minutes, minute)
 
     alarm = {"Namespace": "AWS/EC2", "MetricName": "NetworkIn", "Statistic": "Sum", "Period": 60}
@@ -299,8 +303,8 @@ def report_credits(world, balance, surplus=0):
     began = world.cloud.now
 
     def report(minute):
-        for one in world.running if minute % 300 == 0 else ():
-            place, left = {"InstanceId": one.id}, max(0, balance((minute - began) / 60))
+        for machine in world.running if minute % 300 == 0 else ():
+            place, left = {"InstanceId": machine.id}, max(0, balance((minute - began) / 60))
             for name, value in {
                 "CPUCreditBalance": left,
                 "CPUSurplusCreditBalance": surplus,
@@ -318,7 +322,9 @@ def test_instances_that_are_out_of_cpu_credits_count_as_full(world):
 
     assert not acted(answers, "drain")
     assert acted(answers, "start")
-    assert any("10 of its instances are out of CPU credits" in one for one in problems(answers))
+    assert any(
+        "10 of its instances are out of CPU credits" in problem for problem in problems(answers)
+    )
 
 
 def test_credits_that_have_run_out_since_their_last_figure_are_no_reason_to_shrink(world):

@@ -208,7 +208,9 @@ def test_a_timeout_is_not_reported_as_an_instance_that_keeps_running(world):
     answers = world.run(10)
 
     assert acted(answers, "stop")
-    assert not [one for answer in answers for one in answer["problems"] if "before_stop" in one]
+    assert not [
+        problem for answer in answers for problem in answer["problems"] if "before_stop" in problem
+    ]
     assert reasons(world, "hook_failed") == ["before_stop did not end within 5m"]
 
 

@@ -156,7 +156,7 @@ def test_no_step_in_while_someone_else_has_instances_out_of_the_group(world):
     taken_out = world.add_fleet(4)[2:]
     group = world.add_group()
     world.run(1)
-    world.elb.deregister_targets(group.arn, [{"Id": one.id} for one in taken_out])
+    world.elb.deregister_targets(group.arn, [{"Id": machine.id} for machine in taken_out])
     world.cpu = 5
     for _ in range(20):
         world.run(1)
@@ -170,11 +170,11 @@ def test_starts_and_stops_keep_zones_level(world):
         world.fleet += [world.ec2.add(zone, FLEET_TAGS, running=n < running) for n in range(6)]
     world.command("pin", size=12)
     world.run(5)
-    assert Counter(one.zone for one in world.running) == {"a": 4, "b": 4, "c": 4}
+    assert Counter(machine.zone for machine in world.running) == {"a": 4, "b": 4, "c": 4}
 
     world.command("pin", size=6)
     world.run(3)
-    assert Counter(one.zone for one in world.running) == {"a": 2, "b": 2, "c": 2}
+    assert Counter(machine.zone for machine in world.running) == {"a": 2, "b": 2, "c": 2}
 
 
 @pytest.mark.parametrize("ailment", ["impaired", "failing_health_checks"])

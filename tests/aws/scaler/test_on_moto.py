@@ -55,7 +55,7 @@ def test_a_fleet_grows_shrinks_and_is_cleaned_up(invoke):
         MaxCount=2,
         TagSpecifications=[{"ResourceType": "instance", "Tags": TAGS}],
     )["Instances"]
-    first, second = (one["InstanceId"] for one in launched)
+    first, second = (instance["InstanceId"] for instance in launched)
     ec2.stop_instances(InstanceIds=[second])
     group = elb.create_target_group(
         Name="web", Protocol="HTTP", Port=80, VpcId=launched[0]["VpcId"], Tags=TAGS
@@ -63,7 +63,7 @@ def test_a_fleet_grows_shrinks_and_is_cleaned_up(invoke):
 
     def actions(**event):
         answer = invoke(**event)
-        return [(one["action"], *one["instances"]) for one in answer["actions"]]
+        return [(action["action"], *action["instances"]) for action in answer["actions"]]
 
     assert actions() == [("register", first)]
     assert actions() == []

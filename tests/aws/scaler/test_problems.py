@@ -20,7 +20,9 @@ def test_a_check_before_a_stop_that_keeps_failing_is_a_problem_between_datapoint
     answers = world.run(30)[5:]
 
     assert always_a_problem(answers, "AccessDenied")
-    assert {sum("AccessDenied" in one for one in answer["problems"]) for answer in answers} == {1}
+    assert {
+        sum("AccessDenied" in problem for problem in answer["problems"]) for answer in answers
+    } == {1}
 
 
 def test_protected_instances_are_no_problem_however_long_they_stay(world):
@@ -28,7 +30,7 @@ def test_protected_instances_are_no_problem_however_long_they_stay(world):
         machine.tags["alarmloop:protected"] = "true"
     world.cpu = 10
 
-    assert not [one for one in problems(world.run(140)) if "scale in" in one]
+    assert not [problem for problem in problems(world.run(140)) if "scale in" in problem]
 
 
 def test_a_problem_ends_with_its_cause_though_another_guard_holds(world):

@@ -54,7 +54,7 @@ def test_what_a_stop_would_harm_is_kept_and_is_a_problem(world, arrange, code, w
 
     assert not any(answer["actions"] for answer in answers)
     assert always_a_problem(answers[15:], words)
-    assert code in {one["code"] for answer in answers for one in answer["scale_in_blocked_by"]}
+    assert code in {guard["code"] for answer in answers for guard in answer["scale_in_blocked_by"]}
     world.command("pin", size=2)
     assert not acted(world.run(2), "drain")
 

@@ -43,8 +43,8 @@ class Service:
             self.queue.send()
         while self.queue.waiting >= self.world.load / 0.75 + 1:
             self.queue.delete(self.queue.receive())
-        for one in self.world.serving:
-            place = {"InstanceId": one.id, "name": "nvme0n1"}
+        for machine in self.world.serving:
+            place = {"InstanceId": machine.id, "name": "nvme0n1"}
             busy = 60_000 * min(self.busy, 1)
             self.world.cloudwatch.publish("CWAgent", "diskio_io_time", place, minute, busy)
 

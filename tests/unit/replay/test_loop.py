@@ -8,7 +8,7 @@ from alarmloop_cli.replay.figures import measure
 from alarmloop_cli.replay.loop import Datapoint, Run, World, demand_of, floor_hours, simulate
 from alarmloop_cli.replay.peers import PEERS
 from alarmloop_cli.replay.trace.read import read_trace
-from dev.sim.loads import bursts, generate
+from dev.sim.loads import bursts, generate, hourly_job, web_shop
 from dev.sim.stability import WORLDS, step_response
 
 
@@ -81,7 +81,9 @@ def test_elasticity_figures():
 )
 def test_a_peer_follows_its_rule(peer, cpu, sizes):
     policy = PEERS[peer](50)
-    assert [policy.size(n, Datapoint(n, one, 10), 10, 0) for n, one in enumerate(cpu)] == sizes
+    assert [
+        policy.size(n, Datapoint(n, percent, 10), 10, 0) for n, percent in enumerate(cpu)
+    ] == sizes
 
 
 def test_the_scaler_sees_nothing_of_the_future():
@@ -101,6 +103,25 @@ def test_the_scaler_settles_without_oscillating(name, noise):
     response = step_response(world, noise)
     assert response.reversals == 0
     assert response.catch_up <= 3 * (world.boot + world.lag + world.period - 1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "floor", "goals", "costs", "at_most"),
+    [
+        (web_shop, 605, [70, 70, 75], [862, 875, 1034], 1),
+        (hourly_job, 617, [50, 50, 75], [1897, 1539, 1517], 0.95),
+    ],
+)
+def test_the_peers_match_the_recorded_costs_and_the_scaler_beats_them(
+    shape, floor, goals, costs, at_most
+):
+    """The costs were recorded from peers that passed the next test, which needs a public trace."""
+    comparison = compare(demand_of(generate(shape, days=2), 30, World()), World(), [Settings()])
+    ours, *peers = comparison.policies.values()
+    assert comparison.floor == pytest.approx(floor, abs=1)
+    assert [peer.goal for peer in peers] == goals
+    assert [peer.figures.cost for peer in peers] == pytest.approx(costs, abs=1)
+    assert ours.figures.cost < at_most * min(costs)
 
 
 def test_the_peers_match_the_published_costs_and_the_scaler_beats_them(shared):

@@ -19,7 +19,7 @@ _SPREADSHEET_EPOCH = 25569  # 1970-01-01 in a spreadsheet's count of days.
 
 
 def read_columns(scan: Scan, decimal: Decimal | None) -> tuple[Integers, Floats, Floats]:
-    """Row numbers, times and loads. A cell is read in every way, and the file settles which."""
+    """Returns row numbers, times and loads. Of all ways to read a cell, the file settles one."""
     first = row_at(scan, 0).time
     epochs = times.EPOCH.fullmatch(first) and not times.looks_like_date(first)
     read_time = times.read_epoch if epochs else times.read_date
@@ -41,11 +41,11 @@ def read_columns(scan: Scan, decimal: Decimal | None) -> tuple[Integers, Floats,
 
 
 def _seconds(scan: Scan, readings: Floats) -> Floats:
-    """Read in the wrong order, 01/02 and 02/02 are a month apart: the right one leaves no hole."""
+    """Returns the reading that leaves no hole: in the wrong one, 01/02 is a month from 02/02."""
     problem = "is not a date and time, or not like those before it; 2026-01-31 14:05 always works"
     valid = _fitting(scan, readings, "{time} " + problem)
     best = min(valid, key=np.ptp)
-    for rival in (one for one in valid if np.ptp(one) == np.ptp(best)):
+    for rival in (reading for reading in valid if np.ptp(reading) == np.ptp(best)):
         problem = "may have the day or the month first: write the dates as 2026-01-31"
         _refuse(scan, best - best[0] != rival - rival[0], "{time} " + problem)
     return best
@@ -63,7 +63,10 @@ def _from_epochs(scan: Scan, epochs: Floats) -> Floats:
 
 
 def _interleaved(seconds: Floats, labels: Integers) -> bool:
-    """Remarks, such as weekdays, take turns. A series has others between its closest rows."""
+    """Returns whether the labels name several series, and are not remarks such as weekdays.
+
+    Remarks take turns. A series has rows of the others between its own closest rows.
+    """
     commonest = labels == np.bincount(labels).argmax()
     own, others = np.unique(seconds[commonest]), np.sort(seconds[~commonest])
     steps, between = np.diff(own), np.diff(np.searchsorted(others, own))
@@ -87,13 +90,13 @@ def _loads(scan: Scan, readings: Floats, units: Integers, decimal: Decimal | Non
 
 
 def _fitting(scan: Scan, readings: Floats, problem: str) -> list[Floats]:
-    """The ways of reading that fit every row."""
+    """Returns the ways of reading that fit every row."""
     _refuse(scan, np.logical_or.accumulate(np.isnan(readings), axis=1).all(axis=0), problem)
-    return [one for one in readings if not np.isnan(one).any()]
+    return [reading for reading in readings if not np.isnan(reading).any()]
 
 
 def _refuse(scan: Scan, wrong: NDArray[np.bool_] | np.bool_, problem: str) -> None:
-    """Names the first row that is wrong, if any is."""
+    """Raises for the first row that is wrong, if any is."""
     if wrong.any():
         row = row_at(scan, int(wrong.argmax()))
         cause = problem.format(time=quoted(row.time), value=quoted(row.value))

@@ -12,7 +12,7 @@ _Points = Iterable[tuple[object, object]]
 
 
 def json_rows(text: str, column: str | None) -> Scan:
-    """Row numbers count the datapoints of the chosen series."""
+    """Returns the datapoints of the chosen series, as rows that are numbered from 1."""
     series: dict[tuple[str, ...], list[_Points]] = defaultdict(list)
     try:
         for names, part in _parts(json.loads(text)):
@@ -29,7 +29,7 @@ def json_rows(text: str, column: str | None) -> Scan:
 
 
 def _parts(answer: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], _Points]]:
-    """Each part of a series, with the names of that series."""
+    """Yields each part of a series, with the names of that series."""
     if "Datapoints" in answer:
         for point in answer["Datapoints"]:
             for name, value in (point | point.get("ExtendedStatistics", {})).items():

@@ -30,7 +30,7 @@ def looks_like_number(cell: str) -> bool:
 
 
 def read_number(cell: str) -> tuple[str | None, list[float]]:
-    """Its unit, and its value with each Decimal: NaN where that one does not fit."""
+    """Returns its unit, and its value with each Decimal: NaN where that one does not fit."""
     found = _NUMBER.fullmatch(_GROUPING.sub("", cell))
     if found is None:
         return None, [nan, nan]

@@ -60,7 +60,7 @@ def _open(path: Path, column: str | None) -> tuple[Scan, Decimal | None]:
 
 
 def _by_minute(scan: Scan, row_numbers: Integers, times: Floats, loads: Floats) -> Trace:
-    """A value holds until the next row. Rows within one minute are averaged."""
+    """Returns the mean of each minute's rows. A minute with none holds the value before."""
     times, kept, same_time = np.unique(times, return_index=True, return_inverse=True)
     for at in np.flatnonzero(~np.isclose(loads, loads[kept][same_time], rtol=1e-9, atol=0))[:1]:
         first, second = row_at(scan, kept[same_time[at]]), row_at(scan, at)

@@ -11,8 +11,8 @@ class Row(NamedTuple):
     number: int
     time: str
     value: str
-    labels: tuple[str, ...] = ()  # Its other cells of text, which may name its series,
-    series: str = ""  # and the one that does, if a heading says so.
+    labels: tuple[str, ...] = ()  # Its other cells of text, which may name its series.
+    series: str = ""  # The cell that names its series, if a heading says which.
 
 
 # Only numbers are kept of a large file, so a message scans it again for the row to quote.
@@ -28,7 +28,7 @@ def quoted(cell: str) -> str:
 
 
 def choose_series(series: Sequence[Sequence[str]], wanted: str | None) -> int:
-    """The index of the series that holds the load. Each comes with all the names it has."""
+    """Returns the index of the series that holds the load. Each comes with all the names it has."""
     found = [at for at, names in enumerate(series) if is_named(names, wanted)]
     found = [at for at in found if series[at][0] == wanted] or found
     if len(found) != 1:
@@ -43,6 +43,6 @@ def which_series(series: Sequence[Sequence[str]], unknown: str | None = None) ->
 
 
 def is_named(names: Sequence[str], wanted: str | None) -> bool:
-    """`wanted` is one of the names, or several with commas between."""
+    """Returns whether `wanted` is one of the names, or several with commas between."""
     known, key = {name.casefold() for name in names}, (wanted or "").strip().casefold()
     return not key or key in known or known.issuperset(map(str.strip, key.split(",")))

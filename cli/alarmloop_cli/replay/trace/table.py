@@ -44,7 +44,7 @@ class _Layout(NamedTuple):
 
 
 def table_rows(text: str, column: str | None) -> tuple[Scan, Decimal | None]:
-    """The rows of the chosen series, and the decimal mark if the file's form suggests one."""
+    """Returns the chosen series' rows, and the decimal mark if the file's form suggests one."""
     data = text.encode()  # A StringIO would take four bytes for each character.
     layout = next(filter(None, (_layout(data, separator) for separator in _SEPARATORS)), None)
     if layout is None:
@@ -111,7 +111,7 @@ def _layout(data: bytes, separator: str) -> _Layout | None:
 
 
 def _first_data(sample: list[_Line], typical: str, column: int) -> int:
-    """A title may hold a date too, but not one that begins like those of the data."""
+    """Returns where the data begins. A title may hold a date, but not one that begins alike."""
     for at, line in enumerate(sample):
         cell = line.cell(column)
         if times.looks_like_date(typical) and typical[0].isalpha():
@@ -125,7 +125,7 @@ def _first_data(sample: list[_Line], typical: str, column: int) -> int:
 
 
 def _columns(lines: list[_Line], fits: Callable[[str], object]) -> list[int]:
-    """Those in which at least half of the filled cells fit."""
+    """Returns the columns in which at least half of the filled cells fit."""
     columns = enumerate(zip_longest(*(line.cells for line in lines), fillvalue=""))
     filled = {at: [cell for cell in cells if not is_missing(cell)] for at, cells in columns}
     return [
@@ -141,7 +141,7 @@ def _epoch_column(wide: list[_Line], body: list[_Line]) -> list[int]:
 
 
 def _choose(layout: _Layout, wanted: str | None) -> tuple[int, str | None]:
-    """The column of values, and the rest of `wanted`, which names a series among the rows."""
+    """Returns the column of values, and the part of `wanted` that names a series among the rows."""
     columns = layout.numeric
     if layout.headings and len(layout.headings[-1].cells) > max(layout.time[-1], columns[0]):
         header = layout.headings[-1]
@@ -153,13 +153,13 @@ def _choose(layout: _Layout, wanted: str | None) -> tuple[int, str | None]:
     names = [layout.names(at) for at in columns]
     heading, _, label = (wanted or "").partition(",")
     for column, rest in ((wanted, None), (heading, label)):
-        if any(is_named(one, column) for one in names):
+        if any(is_named(known, column) for known in names):
             return columns[choose_series(names, column)], rest
     return columns[choose_series(names, wanted if names[1:] else None)], wanted
 
 
 def _is_remark(line: _Line, time: str) -> bool:
-    """A comment, a total, a rule of dashes or a footer."""
+    """Returns whether it is a comment, a total, a rule of dashes or a footer."""
     if line.cells[0].startswith("#") or _REMARK.match(time or line.cells[0]):
         return True
     timed = time[:1].isdigit() or times.looks_like_date(time)

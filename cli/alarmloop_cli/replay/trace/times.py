@@ -37,7 +37,7 @@ def read_epoch(cell: str) -> float:
 
 
 def read_date(cell: str) -> list[float]:
-    """The time in each order of day, month and year: NaN where that one does not fit."""
+    """Returns the time in each order of day, month and year: NaN where that one does not fit."""
     text = _MISREAD.sub(" ", cell)
     past = _PAST_THE_HOUR.search(text)
     if past is None:

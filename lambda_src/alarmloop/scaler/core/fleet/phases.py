@@ -257,8 +257,11 @@ def _seen_off(instance: Instance, record: InstanceRecord, now: float) -> Change:
         return Change(record)
     off = InstanceRecord(phase, now)
     if record.failed_starts:
-        off = _backed_off(phase, record.failure, record.failed_starts, now)
-        off = off._replace(backoff_until=record.backoff_until)
+        off = off._replace(
+            failure=record.failure,
+            failed_starts=record.failed_starts,
+            backoff_until=record.backoff_until,
+        )
     # If it was booting, the call to start it never got through.
     return Change(off, dropped_from=Phase.BOOTING if record.phase is Phase.BOOTING else None)
 
