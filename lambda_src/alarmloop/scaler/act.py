@@ -1,6 +1,6 @@
 """Carries out a decision. Each change is stored as an intent before the call that makes it.
 
-What follows from AWS's answers is decided in core/fleet/outcomes.py.
+What follows from AWS's answers is decided in core/fleet/phases.py.
 """
 
 import contextlib
@@ -10,7 +10,8 @@ from functools import partial
 from alarmloop import aws, clock
 from alarmloop.scaler import history
 from alarmloop.scaler.core.conditions import Finding
-from alarmloop.scaler.core.fleet import outcomes
+from alarmloop.scaler.core.fleet import phases
+from alarmloop.scaler.core.fleet.actions import intended, substitutes
 from alarmloop.scaler.core.fleet.model import (
     Action,
     ActionKind,
@@ -24,8 +25,8 @@ from alarmloop.scaler.core.fleet.model import (
 from alarmloop.scaler.core.settings import Deployment
 from alarmloop.scaler.core.signals.definitions import alarms_for, templates_of
 from alarmloop.scaler.core.state import State
-from alarmloop.scaler.observe.fleet import Observation
-from alarmloop.scaler.services import cloudwatch_alarms, ec2, ssm
+from alarmloop.scaler.observe import Observation
+from alarmloop.scaler.services import cloudwatch, ec2, ssm
 from alarmloop.scaler.services.calls import Batcher
 from alarmloop.scaler.services.elb import Group, TargetGroups
 
@@ -63,33 +64,33 @@ class Actor:
         return self._state.fleet.records
 
     def _start(self, instance_ids: Sequence[str]) -> None:
-        batcher, fleet, asked = Batcher(ec2.start), self._seen.fleet, set(instance_ids)
-        denied: dict[str, Failure] = {}
+        batcher, asked = Batcher(ec2.start), set(instance_ids)
+        failures: dict[str, Failure] = {}
         while instance_ids:
-            failures = batcher.run(self._by_capacity_pool(instance_ids))
-            denied |= outcomes.denials(failures)
-            outcome = outcomes.of_starts(fleet.records, self._records, failures, clock.now())
-            self._take_in(outcome, batcher, "started")
-            instance_ids = () if batcher.gave_up else self._substitute(outcome)
+            failed = batcher.run(self._by_capacity_pool(instance_ids))
+            failures |= failed
+            refusals = self._take_in(ActionKind.START, failed, batcher, "started")
+            instance_ids = () if batcher.gave_up else self._substitute(refusals)
         if batcher.calls:
-            self._report_denial(denied, unstarted=denied.keys() | asked - batcher.done)
+            self._report_denial(failures, unstarted=asked - batcher.done)
 
-    def _substitute(self, starts: outcomes.Outcome) -> Sequence[str]:
+    def _substitute(self, refusals: Sequence[phases.Change]) -> Sequence[str]:
         """Returns the instances to start in place of refused ones, once that intent is stored."""
         state, now = self._state, clock.now()
-        action = outcomes.substitutes(self._seen.fleet, self._records, starts, now)
+        action = substitutes(self._seen.fleet, self._records, refusals, now)
         if action is None:
             return ()
-        state.fleet = outcomes.intended(self._deployment.settings, state.fleet, [action], now)
+        state.fleet = intended(self._deployment.settings, state.fleet, [action], now)
         history.add(self._deployment, state, [action], now)
         self._save()
         return action.instances
 
-    def _report_denial(self, denied: Mapping[str, Failure], unstarted: set[str]) -> None:
+    def _report_denial(self, failures: Mapping[str, Failure], unstarted: set[str]) -> None:
         """Reports a denial once, however long it lasts, although each tick tries again."""
+        denied = {key: why for key, why in failures.items() if why.code in phases.ACCOUNT_WIDE}
         denial = next(iter(denied.values()), None)
         if denial:
-            history.retract(self._state, ActionKind.START, unstarted, self._seen.now)
+            history.retract(self._state, ActionKind.START, {*unstarted, *denied}, self._seen.now)
             if denial.code != self._state.start_refusal:
                 event = Event(EventKind.START_FAILED, tuple(denied), denial.words)
                 history.add(self._deployment, self._state, [event], clock.now())
@@ -105,20 +106,33 @@ class Actor:
         failures = batcher.run(aws.batches(instance_ids, ssm.BATCH))
         if failures:
             history.retract(self._state, kind, failures, self._seen.now)
-        before = self._seen.fleet.records
-        outcome = outcomes.of_hooks(before, self._records, batcher.done, failures, clock.now())
-        self._take_in(outcome, batcher, f"sent {kind}")
+        self._update({key: phases.after_hook_sent(self._records[key]) for key in batcher.done})
+        self._take_in(kind, failures, batcher, f"sent {kind}")
 
     def _stop(self, instance_ids: Sequence[str]) -> None:
         batcher = Batcher(ec2.stop)
         failures = batcher.run(aws.batches(instance_ids, _EC2_BATCH))
-        self._take_in(outcomes.of_stops(self._records, failures, clock.now()), batcher, "stopped")
+        self._take_in(ActionKind.STOP, failures, batcher, "stopped")
 
-    def _take_in(self, outcome: outcomes.Outcome, batcher: Batcher, verb: str) -> None:
-        records = {**self._records, **outcome.records}
-        self._state.fleet = self._state.fleet._replace(records=records)
-        history.add(self._deployment, self._state, outcome.events, clock.now())
-        self._failed_calls += batcher.findings(verb, outcome.unresolved)
+    def _take_in(
+        self, kind: ActionKind, failures: Mapping[str, Failure], batcher: Batcher, verb: str
+    ) -> list[phases.Change]:
+        """Returns what follows from the failures, once it is in the state and the history."""
+        before, now = self._seen.fleet.records, clock.now()
+        changes = {
+            key: phases.after_failure(kind, key, before[key], self._records[key], failure, now)
+            for key, failure in failures.items()
+        }
+        self._update({key: change.record for key, change in changes.items()})
+        events = [change.event for change in changes.values() if change.event]
+        history.add(self._deployment, self._state, events, now)
+        # A failure that an instance's record keeps shows in its note. Any other is the tick's.
+        others = {key: why for key, why in failures.items() if self._records[key].failure != why}
+        self._failed_calls += batcher.findings(verb, others)
+        return list(changes.values())
+
+    def _update(self, records: Records) -> None:
+        self._state.fleet = self._state.fleet._replace(records={**self._records, **records})
 
     def _by_capacity_pool(self, instance_ids: Sequence[str]) -> list[Sequence[str]]:
         """Returns batches of one type in one zone, so that a lack of capacity spoils no other."""
@@ -139,7 +153,7 @@ def keep_alarms(
 ) -> list[Finding]:
     """Gives each serving instance its alarms and deletes the rest. Returns the failed calls."""
     wanted, known = alarms_for(serving, templates_of(deployment)), set(state.signals.alarms)
-    failed_calls = cloudwatch_alarms.reconcile(deployment.alarm_prefix, wanted, known, until)
+    failed_calls = cloudwatch.reconcile_alarms(deployment.alarm_prefix, wanted, known, until)
     state.signals = state.signals._replace(alarms=frozenset(known))
     return failed_calls
 

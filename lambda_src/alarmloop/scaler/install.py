@@ -12,9 +12,8 @@ from alarmloop.scaler.core.conditions import Finding
 from alarmloop.scaler.core.fleet.model import ARRIVING, LEAVING, Phase
 from alarmloop.scaler.core.settings import Deployment
 from alarmloop.scaler.core.state import State
-from alarmloop.scaler.observe.fleet import read_fleet
-from alarmloop.scaler.services import cloudwatch_alarms as alarms
-from alarmloop.scaler.services import sns
+from alarmloop.scaler.observe import read_fleet
+from alarmloop.scaler.services import cloudwatch, sns
 from alarmloop.scaler.services.calls import failed_call, failure_of
 from alarmloop.scaler.services.dynamodb import LeaseError, Store
 from alarmloop.scaler.tick import wait_for_lease
@@ -99,10 +98,10 @@ def _take_lease(store: Store) -> None:
 
 def _delete_alarms(prefix: str, deadline: float) -> None:
     before = None
-    while (left := set(alarms.read_managed(prefix))) and left != before:
+    while (left := set(cloudwatch.managed_alarms(prefix))) and left != before:
         if before and clock.now() >= deadline:
             raise CleanUpError(f"{len(left)} alarms are still to be deleted: destroy again")
-        alarms.delete(prefix, left, set(), deadline)
+        cloudwatch.delete_alarms(prefix, left, set(), deadline)
         before = left
         clock.sleep(1)
 

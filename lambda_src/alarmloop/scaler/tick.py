@@ -14,8 +14,13 @@ from alarmloop.scaler.core.fleet.model import Phase
 from alarmloop.scaler.core.settings import Deployment
 from alarmloop.scaler.core.signals.definitions import slots_digest
 from alarmloop.scaler.core.state import State
-from alarmloop.scaler.observe.fleet import Observation, read_fleet, with_stop_checks
-from alarmloop.scaler.observe.slots import SlotReads, read_slots
+from alarmloop.scaler.observe import (
+    Observation,
+    SlotReads,
+    read_fleet,
+    read_slots,
+    with_stop_checks,
+)
 from alarmloop.scaler.services.dynamodb import LeaseError, Store, Stored
 
 log = logging.getLogger(__name__)

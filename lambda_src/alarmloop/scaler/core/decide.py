@@ -7,10 +7,8 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from alarmloop.scaler.core import diagnosis
-from alarmloop.scaler.core.conditions import Condition, Finding
-from alarmloop.scaler.core.fleet import outcomes
-from alarmloop.scaler.core.fleet.actions import Goal, Guards, Plan, plan
+from alarmloop.scaler.core.diagnosis import diagnose, find_guards
+from alarmloop.scaler.core.fleet.actions import Goal, Guards, Plan, intended, plan, withheld
 from alarmloop.scaler.core.fleet.model import ActionKind, Fleet, FleetMemory
 from alarmloop.scaler.core.settings import Mode, Settings
 from alarmloop.scaler.core.signals.score import Signal, score
@@ -46,14 +44,14 @@ def decide(
     memory: SizingMemory,
     now: float,
 ) -> Decision:
-    # Each instance is one unit of capacity, both here and where the two lists of limits meet.
+    # Each instance is one unit of capacity, here and where on_capacity meets on_instances.
     capacity = Capacity(len(fleet.serving), fleet.arriving, median(fleet.memory.boot_times or [0]))
     formula = score(signals, len(fleet.serving))
     demand, recent, memory = assess_demand(
         settings, formula, requests, capacity, fleet.recent, memory, now
     )
     fleet = fleet._replace(memory=fleet.memory._replace(recent=recent))
-    guards = diagnosis.find_guards(settings, mode, fleet, formula, now)
+    guards = find_guards(settings, mode, fleet, formula, now)
 
     advice = recommend(settings, demand, capacity, recent, memory)
     wanted = (
@@ -66,37 +64,18 @@ def decide(
     reason = "; ".join(dict.fromkeys(filter(None, [demand.reason, advice.reason, *decisive])))
     planned = plan(settings, mode, fleet, Goal(wanted.value, step.value, reason), guards, now)
 
-    guards = _with_rate_limit(guards, wanted)
-    stall = None
-    if diagnosis.would_shrink(settings, mode, fleet, demand, wanted):
-        stall = diagnosis.follow_stall(settings, fleet, guards, planned, now)
-    findings = [
-        *guards.of_fleet,
-        *diagnosis.of_fleet(fleet, guards, formula, now),
-        *diagnosis.of_departures(settings, mode, fleet, guards),
-        *diagnosis.of_demand(mode, demand, memory, now),
-        *diagnosis.of_growth(mode, fleet, wanted, planned),
-    ]
-
+    guards, stall, problems = diagnose(settings, mode, fleet, demand, wanted, guards, planned, now)
     if mode.pause or settings.observe_only:
-        fleet_memory = outcomes.withheld(settings, fleet, now)
+        fleet_memory = withheld(settings, fleet, now)
     else:
-        fleet_memory = outcomes.intended(settings, fleet.memory, planned.actions, now)
+        fleet_memory = intended(settings, fleet.memory, planned.actions, now)
     return Decision(
         demand=demand,
         wanted=wanted.value,
         limits=(*wanted.applied, *step.applied),
         guards=guards,
         plan=planned,
-        problems=diagnosis.lasting(findings, stall, now),
+        problems=problems,
         fleet_memory=fleet_memory._replace(stall=stall),
         sizing_memory=memory,
     )
-
-
-def _with_rate_limit(guards: Guards, wanted: Size) -> Guards:
-    """Returns the guards with the rate limit among them if it applied, as `status` lists it."""
-    if limit := wanted.limited_by("rate_limit"):
-        finding = Finding(Condition.RATE_LIMIT, limit.words)
-        return guards._replace(of_fleet=[*guards.of_fleet, finding])
-    return guards

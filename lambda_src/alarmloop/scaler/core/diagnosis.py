@@ -1,6 +1,6 @@
 """Finds which conditions hold: the guards before a tick plans, and the problems after it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import median_low
 
 from alarmloop.durations import MINUTE, format_duration
@@ -22,13 +22,12 @@ from alarmloop.scaler.core.fleet.selection import IDLE_CPU
 from alarmloop.scaler.core.settings import Mode, Settings
 from alarmloop.scaler.core.signals.datapoints import LONGEST_LAG
 from alarmloop.scaler.core.signals.score import Score
-from alarmloop.scaler.core.sizing.demand import Demand, SizingMemory
+from alarmloop.scaler.core.sizing.demand import Demand
 from alarmloop.scaler.core.sizing.limits import Size
 
 MOST_FAILED_HOOKS = 2  # A broken before_stop would otherwise take every worker out of service.
 MOST_FAILED_STARTS = 2  # In a row. One alone may have had a fault of its own.
 CLEARLY_BUSIER = 1.5  # Times the CPU of the others, with IDLE_CPU on top.
-GROWTH_HELPS_WITHIN = 30 * MINUTE
 CHECKS_HOLD_FOR = 20 * MINUTE  # Longer than late data keeps a tick from checking again.
 
 _NOT_STOPPED = tuple(phase for phase in Phase if phase is not Phase.STOPPED)
@@ -41,6 +40,38 @@ def find_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score, now:
         if guard := _instance_guard(settings, instance, records[instance.id], checks, now):
             by_instance[instance.id] = guard
     return Guards(list(_fleet_guards(settings, mode, fleet, score)), by_instance)
+
+
+def diagnose(
+    settings: Settings,
+    mode: Mode,
+    fleet: Fleet,
+    demand: Demand,
+    wanted: Size,
+    guards: Guards,
+    plan: Plan,
+    now: float,
+) -> tuple[Guards, Stall | None, list[str]]:
+    """Returns the guards with the rate limit if it applied, any stall, and the problems."""
+    if limit := wanted.limited_by("rate_limit"):
+        rate_limit = Finding(Condition.RATE_LIMIT, limit.words)
+        guards = guards._replace(of_fleet=[*guards.of_fleet, rate_limit])
+    findings = [*guards.of_fleet, *_of_fleet(fleet, guards, demand.formula, now)]
+    if not mode.pause:
+        findings += [*demand.findings, *_of_growth(fleet, wanted, plan)]
+    if not (mode.pause or mode.maintenance or settings.observe_only):
+        findings += _of_departures(fleet, guards)
+
+    serving = len(fleet.serving)
+    low = mode.follows_score and demand.score < settings.scale_in_threshold
+    would_shrink = wanted.value < serving or (low and serving > mode.minimum)
+    stall = None
+    if would_shrink and not mode.maintenance:
+        stall = _follow_stall(settings, fleet, guards, plan, now)
+    if stall is None:
+        return guards, None, problems(findings, now)
+    lasting = [*problems(findings, now, stall.checked_at), *stall.problems]
+    return guards, stall, list(dict.fromkeys(lasting))
 
 
 def _fleet_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score) -> Iterator[Finding]:
@@ -130,7 +161,7 @@ def _sees_work_in_progress(score: Score) -> bool:
     )
 
 
-def of_fleet(fleet: Fleet, guards: Guards, score: Score, now: float) -> Iterator[Finding]:
+def _of_fleet(fleet: Fleet, guards: Guards, score: Score, now: float) -> Iterator[Finding]:
     """Yields what is wrong with the fleet, whatever size it should have."""
     for arn in fleet.missing_groups:
         yield Condition.GROUP_MISSING.found(arn)
@@ -153,10 +184,8 @@ def of_fleet(fleet: Fleet, guards: Guards, score: Score, now: float) -> Iterator
             yield Condition.OUT_OF_CREDITS.found(part.signal.slot.id, len(spent), min(spent))
 
 
-def of_growth(mode: Mode, fleet: Fleet, wanted: Size, plan: Plan) -> Iterator[Finding]:
+def _of_growth(fleet: Fleet, wanted: Size, plan: Plan) -> Iterator[Finding]:
     """Yields what keeps the fleet from growing."""
-    if mode.pause:
-        return
     if (capped := wanted.limited_by("max_instances")) and capped.asked > fleet.size:
         yield Condition.AT_MAXIMUM.found(wanted.value)
     if plan.shortage:
@@ -165,41 +194,15 @@ def of_growth(mode: Mode, fleet: Fleet, wanted: Size, plan: Plan) -> Iterator[Fi
         yield Condition.STARTS_FAILING.found(fleet.memory.failed_starts)
 
 
-def of_demand(mode: Mode, demand: Demand, memory: SizingMemory, now: float) -> Iterator[Finding]:
-    """Yields a score that more instances do not lower."""
-    if mode.pause:
-        return
-    if demand.stuck:
-        yield demand.stuck.finding
-    if (symptom := memory.symptom) and symptom.size > symptom.first_size:
-        high_for = now - max(symptom.since, memory.since) if memory.direction == "out" else 0
-        if symptom.survived_doubling or high_for >= GROWTH_HELPS_WITHIN:
-            sizes = symptom.first_size, symptom.size
-            yield Condition.GROWTH_IN_VAIN.found(symptom.slot, *sizes, since=symptom.since)
-
-
-def of_departures(
-    settings: Settings, mode: Mode, fleet: Fleet, guards: Guards
-) -> Iterator[Finding]:
+def _of_departures(fleet: Fleet, guards: Guards) -> Iterator[Finding]:
     """Yields each instance that should soon be off. A deregistration delay is an hour at most."""
-    if mode.pause or mode.maintenance or settings.observe_only:
-        return
     for instance in fleet.having(Phase.DRAINING, Phase.RETIRING, Phase.STOPPING):
         key, record = instance.id, fleet.records[instance.id]
         if key not in guards.by_instance:
             yield Condition.SLOW_TO_LEAVE.found(key, record.phase, instance=key, since=record.since)
 
 
-def would_shrink(
-    settings: Settings, mode: Mode, fleet: Fleet, demand: Demand, wanted: Size
-) -> bool:
-    """Returns whether a scale-in is called for, so that it matters what holds one up."""
-    serving = len(fleet.serving)
-    low = mode.follows_score and demand.score < settings.scale_in_threshold
-    return not mode.maintenance and (wanted.value < serving or (low and serving > mode.minimum))
-
-
-def follow_stall(
+def _follow_stall(
     settings: Settings, fleet: Fleet, guards: Guards, plan: Plan, now: float
 ) -> Stall | None:
     """Returns the stall of a fleet that would scale in, or None if no guard holds it up.
@@ -213,10 +216,3 @@ def follow_stall(
     if checked := [*plan.kept, *_failed_checks(settings, fleet.checks)]:
         return Stall(earlier.since, now, tuple(problems(checked, now, earlier.since)))
     return earlier if now - earlier.checked_at < CHECKS_HOLD_FOR else earlier._replace(problems=())
-
-
-def lasting(findings: Sequence[Finding], stall: Stall | None, now: float) -> list[str]:
-    """Returns the tick's problems: the findings that have lasted, and those of the stall."""
-    if stall is None:
-        return problems(findings, now)
-    return list(dict.fromkeys([*problems(findings, now, stall.checked_at), *stall.problems]))

@@ -49,13 +49,13 @@ class Batcher:
             failed += [(half, failure) for half in halves if (failure := self._try(half))]
         return culprits
 
-    def findings(self, verb: str, unresolved: Mapping[str, Failure]) -> list[Finding]:
-        """Returns a finding if it gave up, and one for the culprits that nothing made up for."""
+    def findings(self, verb: str, culprits: Mapping[str, Failure]) -> list[Finding]:
+        """Returns a finding if it gave up, and one for all of those culprits."""
         findings = [failed_call("some instances", verb, self.gave_up)] if self.gave_up else []
-        if unresolved:
-            first, *others = sorted(unresolved)
+        if culprits:
+            first, *others = sorted(culprits)
             who = f"{first} and {len(others)} more" if others else first
-            findings.append(failed_call(who, verb, unresolved[first]))
+            findings.append(failed_call(who, verb, culprits[first]))
         return findings
 
     def _try(self, batch: Sequence[str]) -> Failure | None:

@@ -1,4 +1,4 @@
-"""The fleet's instances, as EC2 has them."""
+"""The fleet's instances, as EC2 has them, and which of them ECS uses."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -86,6 +86,22 @@ def with_instance_store(types: Collection[str]) -> set[str]:
     )
     described = (kind for page in pages for kind in page["InstanceTypes"])
     return {kind["InstanceType"] for kind in described if kind.get("InstanceStorageSupported")}
+
+
+def ecs_clusters() -> dict[str, str]:
+    """Returns the cluster of each ECS container instance, which no tag gives away."""
+    ecs = aws.client("ecs")
+    found = {}
+    for clusters in ecs.get_paginator("list_clusters").paginate():
+        for cluster in clusters["clusterArns"]:
+            for page in ecs.get_paginator("list_container_instances").paginate(cluster=cluster):
+                if arns := page["containerInstanceArns"]:
+                    answer = ecs.describe_container_instances(
+                        cluster=cluster, containerInstances=arns
+                    )
+                    for node in answer["containerInstances"]:
+                        found[node.get("ec2InstanceId", "")] = cluster.rpartition("/")[2]
+    return found
 
 
 def start(instance_ids: Sequence[str]) -> None:

@@ -1,6 +1,6 @@
 """What is done now, and to which instances: a step towards the size, and each one's next move."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from alarmloop.scaler.core.conditions import Blocks, Condition, Finding
@@ -11,13 +11,15 @@ from alarmloop.scaler.core.fleet.model import (
     Action,
     ActionKind,
     Fleet,
+    FleetMemory,
     HookRun,
     Instance,
     InstanceRecord,
     Phase,
+    Records,
     group_name,
 )
-from alarmloop.scaler.core.fleet.phases import STALE_READS
+from alarmloop.scaler.core.fleet.phases import STALE_READS, Change, after_action
 from alarmloop.scaler.core.settings import Mode, Settings
 
 # A start or stop that EC2 does not show by then is asked for again, which does no harm.
@@ -85,11 +87,45 @@ def plan(
     return resize._replace(actions=[*resize.actions, *others])
 
 
-def needs_registering(instance: Instance, record: InstanceRecord, now: float) -> bool:
-    memberships = instance.groups.values()
-    # A warming one that still shows as draining was recalled. A serving one was taken out by hand.
-    recalled = record.phase is Phase.WARMING and "draining" in memberships
-    return (recalled or "absent" in memberships) and record.may_join(now)
+def substitutes(
+    fleet: Fleet, records: Records, refusals: Iterable[Change], now: float
+) -> Action | None:
+    """Returns a start of other instances, in place of those that EC2 has just refused."""
+    count = sum(change.dropped_from is not None for change in refusals)
+    chosen = selection.to_start(fleet, records, count, now) if count else ()
+    reason = f"in place of {count} that could not be started"
+    return Action(ActionKind.START, chosen, reason) if chosen else None
+
+
+def intended(
+    settings: Settings, memory: FleetMemory, actions: Sequence[Action], now: float
+) -> FleetMemory:
+    """Returns the memory to store before the actions are carried out."""
+    if not actions:
+        return memory
+    records = dict(memory.records)
+    for action in actions:
+        for key in action.instances:
+            records[key] = after_action(settings, records[key], action.kind, now)
+    serving = sum(record.phase is Phase.SERVING for record in records.values())
+    return memory._replace(records=records, recent=memory.recent.with_size(serving, now))
+
+
+def withheld(settings: Settings, fleet: Fleet, now: float) -> FleetMemory:
+    """Returns the memory to store when nothing may be done.
+
+    Waiting for the scaler is no instance's fault, so a warm one's time to join begins again.
+    """
+    records = dict(fleet.records)
+    for instance in fleet.phases[Phase.WARMING]:
+        record = records[instance.id]
+        needs_hook = record.awaits_before_serving and record.warm_at <= now
+        if needs_hook or _register(instance, record, now):
+            # An observer's before_serving would be due for ever, and the instance never count.
+            never_sent = settings.observe_only and record.hook and record.hook.state == "due"
+            hook = None if never_sent else record.hook
+            records[instance.id] = record._replace(warm_at=now, started_at=0.0, hook=hook)
+    return fleet.memory._replace(records=records)
 
 
 def _grow(mode: Mode, fleet: Fleet, goal: Goal, now: float) -> Plan:
@@ -177,7 +213,10 @@ def _serving(
 
 
 def _register(instance: Instance, record: InstanceRecord, now: float) -> _Move | None:
-    if needs_registering(instance, record, now):
+    memberships = instance.groups.values()
+    # A warming one that still shows as draining was recalled. A serving one was taken out by hand.
+    recalled = record.phase is Phase.WARMING and "draining" in memberships
+    if (recalled or "absent" in memberships) and record.may_join(now):
         return _Move(ActionKind.REGISTER, "it is warm, and not yet in every target group")
     return None
 

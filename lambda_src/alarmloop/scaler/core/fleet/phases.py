@@ -4,9 +4,10 @@
                                         |                      ^
                                     unhealthy -> retiring -----+
 
-An instance moves by what is seen of it, in `advance`, or by what the scaler asks of it, in
-`after_action`. What is about to be asked is recorded first, so that the next tick can finish it.
-EC2's reads lag behind its writes, so for a while that record is believed before them.
+An instance moves by what is seen of it (`advance`), by what the scaler asks of it (`after_action`),
+or by AWS's refusal of that (`after_failure`). What is about to be asked is recorded first, so that
+the next tick can finish it. EC2's reads lag behind its writes, so for a while that record is
+believed before them.
 """
 
 from typing import NamedTuple, assert_never
@@ -38,6 +39,24 @@ LONGEST_BACKOFF = HOUR
 STOP_BACKOFF = 6 * HOUR  # Each try drains the instance for nothing, so tries are rare.
 REPLACE_AGAIN_AFTER = HOUR  # Or one instance with flapping health would start all the others.
 CLOCK_SKEW = 2  # EC2's launch time is in whole seconds, and from another clock.
+
+# After these, it is not known what became of the request. The next tick will see.
+_UNCLEAR = {"IncorrectInstanceState", "InternalError", "InternalFailure", "Server.InternalError"}
+# These are about the role or the account, so another instance would fare no better.
+ACCOUNT_WIDE = {
+    "AccessDenied",
+    "AuthFailure",
+    "Blocked",
+    "ExpiredToken",
+    "InstanceLimitExceeded",
+    "MaxSpotInstanceCountExceeded",
+    "PendingVerification",
+    "RequestExpired",
+    "UnauthorizedOperation",
+    "VcpuLimitExceeded",
+}
+# These say that the instance itself cannot be stopped: protected, one-time Spot, instance store.
+_UNSTOPPABLE = {"IncorrectSpotRequestState", "OperationNotPermitted", "UnsupportedOperation"}
 
 
 class Change(NamedTuple):
@@ -105,18 +124,41 @@ def after_action(
     return record
 
 
-def after_failed_start(record: InstanceRecord, failure: Failure, now: float) -> InstanceRecord:
-    return _backed_off(Phase.STOPPED, failure, record.failed_starts + 1, now)
+def after_failure(
+    kind: ActionKind,
+    instance_id: str,
+    before: InstanceRecord,
+    record: InstanceRecord,
+    failure: Failure,
+    now: float,
+) -> Change:
+    """Returns what follows from a call that failed. `before` is from before `after_action`.
+
+    Where the instance is not to blame, its record stays as it is, and the next tick asks again.
+    """
+    match kind:
+        case ActionKind.START if failure.code in ACCOUNT_WIDE:
+            # No read can lag behind a call that was denied, so a repeated one prolongs no wait.
+            return Change(before if before.phase is Phase.BOOTING else record)
+        case ActionKind.START if failure.code not in _UNCLEAR:
+            stopped = _backed_off(Phase.STOPPED, failure, record.failed_starts + 1, now)
+            event = Event(EventKind.START_FAILED, (instance_id,), failure.words)
+            return Change(stopped, event, dropped_from=Phase.BOOTING)
+        case ActionKind.STOP if failure.code in _UNSTOPPABLE:
+            event = Event(EventKind.STOP_FAILED, (instance_id,), failure.words)
+            return Change(_kept_on(record, failure, now), event)
+        case ActionKind.BEFORE_SERVING | ActionKind.BEFORE_STOP if record.hook:
+            run = record.hook._replace(state="refused", since=now, detail=failure.words)
+            # Nothing ran, so an instance that could take traffic before still can.
+            record = (before if before.may_take_traffic else record)._replace(hook=run)
+            # A before_serving is tried again by the next tick, so it has not ended.
+            ended = kind is ActionKind.BEFORE_STOP
+            return Change(record, hooks.ending(instance_id, run) if ended else None)
+    return Change(record)
 
 
-def after_failed_stop(record: InstanceRecord, failure: Failure, now: float) -> InstanceRecord:
-    """Returns it to the phase that it was stopped from, where it is recalled if it can serve."""
-    if record.hook is None:
-        phase, backoff = Phase.DRAINING, STOP_BACKOFF
-    else:
-        phase = Phase.RETIRING if record.awaits_before_serving else Phase.FINISHING
-        backoff = LONGEST_BACKOFF
-    return record._replace(phase=phase, failure=failure, backoff_until=now + backoff)
+def after_hook_sent(record: InstanceRecord) -> InstanceRecord:
+    return record._replace(hook=record.hook and record.hook._replace(state="sent"))
 
 
 def mark_unhealthy(instance_id: str, record: InstanceRecord, ailment: str, now: float) -> Change:
@@ -286,6 +328,16 @@ def _in_service(record: InstanceRecord, since: float) -> InstanceRecord:
         return enter(record, Phase.SERVING, since)._replace(failed_starts=0, backoff_until=0.0)
     # One that was recalled because EC2 refused to stop it keeps that failure and its back-off.
     return enter(record, Phase.SERVING, since, record.failure)
+
+
+def _kept_on(record: InstanceRecord, failure: Failure, now: float) -> InstanceRecord:
+    """Returns one that EC2 will not stop to its earlier phase, to be recalled if it can serve."""
+    if record.hook is None:
+        phase, backoff = Phase.DRAINING, STOP_BACKOFF
+    else:
+        phase = Phase.RETIRING if record.awaits_before_serving else Phase.FINISHING
+        backoff = LONGEST_BACKOFF
+    return record._replace(phase=phase, failure=failure, backoff_until=now + backoff)
 
 
 def _backed_off(

@@ -5,6 +5,7 @@ CloudWatch bills each metric fetched, so a large fleet is polled a share at a ti
 
 import math
 from collections.abc import Collection, Mapping
+from itertools import groupby
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -104,19 +105,21 @@ def after_poll(
     watched_since = cache.watched_since or (now if answered else 0.0)
     learning = metric.fills_for > 0 and now - watched_since < LONGEST_LAG
     readings, newest, advanced_at = dict(cache.readings), cache.newest, cache.advanced_at
-    none_complete, previous = False, None
-    for key, series in answered.items():
-        if series != previous:  # In a replay, all instances have the same series.
-            previous, complete = series, series.complete(filling.seconds, now)
-            reading = _reading(series, complete, metric, recent, now)
-            none_complete |= series.datapoints[-1][0] > complete or not all(series.inputs)
-            none_complete |= learning and not series.has_a_past(now)
-        old = readings.get(key)
-        if reading is None or (old and old.at == reading.at and old.value == reading.value):
+    none_complete = False
+    # Equal series are read once. That keeps a replay quick, where all instances have the same.
+    for series, keys in groupby(answered, key=answered.__getitem__):
+        complete = series.complete(filling.seconds, now)
+        none_complete |= series.datapoints[-1][0] > complete or not all(series.inputs)
+        none_complete |= learning and not series.has_a_past(now)
+        if (reading := _reading(series, complete, metric, recent, now)) is None:
             continue
-        readings[key] = reading
-        if reading.at > newest or (old and old.at == newest):
-            newest, advanced_at = reading.at, now
+        for key in keys:
+            old = readings.get(key)
+            if old and old.at == reading.at and old.value == reading.value:
+                continue
+            readings[key] = reading
+            if reading.at > newest or (old and old.at == newest):
+                newest, advanced_at = reading.at, now
     polled_at = {**cache.polled_at, **dict.fromkeys(polled, now)}
     return SlotCache(
         readings, polled_at, newest, advanced_at, filling, watched_since, none_complete

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from alarmloop.durations import HOUR
 from alarmloop.records import Learnt
+from alarmloop.scaler.core.conditions import Finding
 from alarmloop.scaler.core.recent import Recent
 from alarmloop.scaler.core.settings import Settings
 from alarmloop.scaler.core.signals.score import SCALE_OUT_AT, Direction, Score, add_up
@@ -52,6 +53,11 @@ class Demand(NamedTuple):
     direction: Direction
     reason: str
     stuck: Stuck | None = None
+    in_vain: Finding | None = None  # More instances have not lowered a symptom.
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(filter(None, [self.stuck and self.stuck.finding, self.in_vain]))
 
     def enough_for(self, load: float, settings: Settings) -> int:
         """Returns the least capacity that a scale-in may leave for that load."""
@@ -118,7 +124,9 @@ def assess_demand(
     if direction != "in":
         stuck = symptoms.stuck_alarms(formula, load, recent.sizes_since(memory.since), stuck_since)
     memory = memory._replace(stuck_since=stuck_since if stuck else None)
-    return demand._replace(stuck=stuck), recent, memory
+    high_since = memory.since if direction == "out" else now
+    in_vain = symptoms.growth_in_vain(memory.symptom, high_since, now) if memory.symptom else None
+    return demand._replace(stuck=stuck, in_vain=in_vain), recent, memory
 
 
 def _score(

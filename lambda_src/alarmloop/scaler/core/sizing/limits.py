@@ -100,16 +100,17 @@ def on_instances(
     """Returns the limits that come from the instances, the settings and the operator."""
     low = demand.score < settings.scale_in_threshold
     guard, pin, pause = guards.first_to_block(Blocks.SCORE), mode.pin, mode.pause
-    minimum, maximum = settings.min_instances, settings.max_instances
+    least, most = settings.min_instances, settings.max_instances
+    scheduled = Limit(f"the scheduled minimum is {mode.minimum}", at_least=mode.minimum)
     return {
         "guard": _exactly(fleet.size, _no_scale_in(guard)) if guard and low else None,
         "replacement": _replacement(settings, demand, fleet),
         "last_instance": None if mode.minimum else _last_instance(demand, fleet),
-        "schedule": _schedule(settings, mode),
+        "schedule": scheduled if mode.minimum > least else None,
         "pin": _exactly(pin.size or 0, pin.describe(now)) if pin else None,
-        "min_instances": Limit(f"min_instances is {minimum}", at_least=minimum),
+        "min_instances": Limit(f"min_instances is {least}", at_least=least),
         "rate_limit": None if pin else _rate_limit(settings, fleet, now),
-        "max_instances": None if maximum is None else _at_most("max_instances", maximum, maximum),
+        "max_instances": None if most is None else Limit(f"max_instances is {most}", at_most=most),
         "maintenance": _maintenance(fleet) if mode.maintenance and not pin else None,
         "pause": _exactly(fleet.size, pause.describe(now)) if pause else None,
     }
@@ -120,7 +121,7 @@ def on_step(settings: Settings, fleet: Fleet, guards: Guards) -> Limits:
     serving, guard = len(fleet.serving), guards.first_to_block(Blocks.PIN)
     up, down = settings.max_step_out, settings.max_step_in
     return {
-        "max_step_out": _at_most("max_step_out", up, fleet.size + up) if up else None,
+        "max_step_out": Limit(f"max_step_out is {up}", at_most=fleet.size + up) if up else None,
         "max_step_in": Limit(f"max_step_in is {down}", at_least=serving - down) if down else None,
         "pin_guard": Limit(_no_scale_in(guard), at_least=serving) if guard else None,
     }
@@ -270,12 +271,6 @@ def _rate_limit(settings: Settings, fleet: Fleet, now: float) -> Limit | None:
     return Limit(Condition.RATE_LIMIT.words.format(allowed), at_least=fewest)
 
 
-def _schedule(settings: Settings, mode: Mode) -> Limit | None:
-    if mode.minimum == settings.min_instances:
-        return None
-    return Limit(f"the scheduled minimum is {mode.minimum}", at_least=mode.minimum)
-
-
 def _maintenance(fleet: Fleet) -> Limit:
     """Patching needs every instance that can be started or recalled."""
     available = fleet.having(*CAPACITY, Phase.DRAINING, Phase.STOPPED)
@@ -294,10 +289,6 @@ def _on_shrinking(capacity: Capacity, least: int, words: str) -> Limit:
 
 def _exactly(size: int, words: str) -> Limit:
     return Limit(words, at_least=size, at_most=size)
-
-
-def _at_most(setting: str, value: int, most: int) -> Limit:
-    return Limit(f"{setting} is {value}", at_most=most)
 
 
 def _no_scale_in(guard: Finding) -> str:

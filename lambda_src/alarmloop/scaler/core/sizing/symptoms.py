@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from statistics import linear_regression
 from typing import NamedTuple
 
+from alarmloop.durations import MINUTE
 from alarmloop.scaler.core.conditions import Condition, Finding
 from alarmloop.scaler.core.recent import Recent
 from alarmloop.scaler.core.signals.score import Score, SlotScore, add_up
@@ -20,6 +21,7 @@ CURED_BELOW = 0.9  # A score that only hovers around 1.0 is still the same troub
 LEAST_HELP = 0.2  # Of the fall that a metric would show if the instances shared it evenly.
 NOISE = 2  # Standard errors, by which the help must pass that.
 FEWEST_SAMPLES, MOST_SAMPLES = 6, 24
+HELPS_WITHIN = 30 * MINUTE
 SPARES = 2  # Added besides one for each instance stuck in ALARM, in case the values hide something.
 
 
@@ -34,10 +36,6 @@ class Symptom(NamedTuple):
     def size(self) -> int:
         """The last size on which it was measured."""
         return self.samples[-1][1] if self.samples else self.first_size
-
-    @property
-    def survived_doubling(self) -> bool:
-        return len(self.samples) >= FEWEST_SAMPLES and self.size >= 2 * self.first_size
 
 
 class Stuck(NamedTuple):
@@ -88,6 +86,15 @@ def with_sample(symptom: Symptom, score: Score, serving: int, at: float) -> Symp
     level = max(round(_level(_symptoms(score)), 3), 0.001)
     symptom = symptom._replace(samples=(*symptom.samples, (at, serving, level))[-MOST_SAMPLES:])
     return None if _falls_with_size(symptom.samples) else symptom
+
+
+def growth_in_vain(symptom: Symptom, high_since: float, now: float) -> Finding | None:
+    """Returns a finding if the symptom has outlasted a doubling, or half an hour of growth."""
+    first, last = symptom.first_size, symptom.size
+    doubled = len(symptom.samples) >= FEWEST_SAMPLES and last >= 2 * first
+    if last > first and (doubled or now - max(symptom.since, high_since) >= HELPS_WITHIN):
+        return Condition.GROWTH_IN_VAIN.found(symptom.slot, first, last, since=symptom.since)
+    return None
 
 
 def _falls_with_size(samples: Sequence[tuple[float, int, float]]) -> bool:

@@ -1,18 +1,29 @@
-"""GetMetricData, for many instances in few calls."""
+"""Metrics, for many instances in few calls, and alarms: the user's and the per-instance ones.
+
+The user's alarms are only read. A managed alarm is named PREFIX/INSTANCE/SLOT-DIGEST.
+"""
 
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from alarmloop import aws
+from alarmloop import aws, clock
+from alarmloop.alarm_types import describe_all_types
 from alarmloop.durations import MINUTE
 from alarmloop.records import Json
+from alarmloop.scaler.core.conditions import Condition, Finding
 from alarmloop.scaler.core.signals.datapoints import FILLS_FOR, LONGEST_LAG, Series
-from alarmloop.scaler.core.signals.definitions import Metric, ec2_metric, request_count
+from alarmloop.scaler.core.signals.definitions import (
+    ManagedAlarm,
+    Metric,
+    ec2_metric,
+    request_count,
+)
 from alarmloop.scaler.core.sizing.requests import RequestCounts
+from alarmloop.scaler.services.calls import failed_call, failure_of
 
 if TYPE_CHECKING:
     from mypy_boto3_cloudwatch import CloudWatchClient
@@ -22,6 +33,13 @@ _REQUESTS_LOOK_BACK = 30 * MINUTE
 # These see every query of their call, or are allowed once in it.
 _SOLITARY = re.compile(r"\b(?:METRICS|SEARCH|LAMBDA) *\(|\bSELECT\b", re.IGNORECASE)
 _STRING_OR_WORD = re.compile(r"\"[^\"]*\"|'[^']*'|\w+")
+
+ALARMS_A_PAGE = 100
+
+# The account's quotas are 9 listings and 3 writes a second, shared with every other caller.
+_BETWEEN_PAGES = 0.2
+_BETWEEN_WRITES = 0.35
+_FEWEST_PUTS, _MOST_PUTS = 5, 30
 
 
 class Polled(NamedTuple):
@@ -74,6 +92,78 @@ def request_counts(sources: Sequence[tuple[str, str]], now: float) -> RequestCou
         return RequestCounts()
     minutes = tuple(sorted(counts.items()))
     return RequestCounts(minutes, Series(minutes[-1:]).complete(FILLS_FOR, now) + MINUTE)
+
+
+def external_alarms(names: Collection[str]) -> dict[str, Json]:
+    cloudwatch, request = aws.client("cloudwatch"), {"AlarmNames": sorted(names)}
+    found, token = describe_all_types(cloudwatch, request)
+    while token:
+        more, token = describe_all_types(cloudwatch, {**request, "NextToken": token})
+        found += more
+    return {alarm["AlarmName"]: alarm for alarm in found}
+
+
+def managed_alarms(prefix: str, *, only_triggered: bool = False) -> dict[str, str]:
+    """Returns their states, by key."""
+    selection = {"StateValue": "ALARM"} if only_triggered else {}
+    # The module's own health alarms share the prefix, but not an instance id's beginning.
+    found = _describe(AlarmNamePrefix=f"{prefix}i-", **selection)
+    return {alarm["AlarmName"].removeprefix(prefix): alarm["StateValue"] for alarm in found}
+
+
+def reconcile_alarms(
+    prefix: str, wanted: Sequence[ManagedAlarm], known: set[str], until: float
+) -> list[Finding]:
+    """Moves `known` towards `wanted` as far as one tick may. Returns the calls that failed."""
+    failed_calls = []
+    try:
+        delete_alarms(prefix, known - {alarm.key for alarm in wanted}, known, until)
+    except aws.AWS_ERRORS as error:
+        failed_calls.append(failed_call("old alarms", "deleted", failure_of(error)))
+    cloudwatch: CloudWatchClient = aws.client("cloudwatch")
+    refused: set[str] = set()
+    puts = 0
+    for alarm in wanted:
+        if alarm.key in known or alarm.slot_id in refused:
+            continue
+        if puts >= _MOST_PUTS or (puts >= _FEWEST_PUTS and clock.now() >= until):
+            break
+        clock.sleep(_BETWEEN_WRITES if puts else 0)
+        puts += 1
+        try:
+            cloudwatch.put_metric_alarm(**alarm.definition(prefix))
+        except aws.AWS_ERRORS as error:
+            why = aws.describe_error(error)
+            failed_calls.append(Condition.ALARM_REFUSED.found(alarm.slot_id, why))
+            refused.add(alarm.slot_id)
+            if aws.overloaded(error):
+                break
+        else:
+            known.add(alarm.key)
+    return failed_calls
+
+
+def delete_alarms(prefix: str, keys: Collection[str], known: set[str], until: float) -> None:
+    cloudwatch: CloudWatchClient = aws.client("cloudwatch")
+    for number, batch in enumerate(aws.batches(sorted(keys), ALARMS_A_PAGE)):
+        if number and clock.now() >= until:
+            return
+        clock.sleep(_BETWEEN_WRITES if number else 0)
+        try:
+            cloudwatch.delete_alarms(AlarmNames=[prefix + key for key in batch])
+        except aws.AWS_ERRORS as error:
+            # One was already gone. Any that are left turn up in the next full listing.
+            if aws.error_code(error) != "ResourceNotFound":
+                raise
+        known.difference_update(batch)
+
+
+def _describe(**selection: Any) -> Iterator[Json]:  # noqa: ANN401
+    paginator = aws.client("cloudwatch").get_paginator("describe_alarms")
+    for page in paginator.paginate(**selection, PaginationConfig={"PageSize": ALARMS_A_PAGE}):
+        yield from page.get("MetricAlarms", [])
+        if page.get("NextToken"):
+            clock.sleep(_BETWEEN_PAGES)
 
 
 def _batch_size(metric: Metric) -> int:
