@@ -24,13 +24,11 @@ from dev.local_aws import local_aws
 from dev.offline import offline_environment
 from dev.pilot import Inbox
 from tests.support.e2e import SANDBOX, Alarms
-from tests.support.install import copy_with_linked_code, snapshot_repository
+from tests.support.install import snapshot_repository
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--thorough", action="store_true", help="every zip whole, an archive, upgrades"
-    )
+    parser.addoption("--thorough", action="store_true", help="also an archive, and upgrades")
 
 
 def pytest_configure(config):
@@ -94,27 +92,20 @@ def bucket(name):
 @pytest.fixture(scope="session")
 def root(scratch, repository, name, bucket, pytestconfig):
     root = Path(shutil.copytree(Path(__file__).with_name("user-root"), scratch / "user-root"))
-    copy_with_linked_code(repository, root / "linked")
     archive = scratch / "alarmloop.tar.gz"
     subprocess.run(["git", "archive", "--output", archive, "HEAD"], cwd=repository, check=True)
     serve = partial(http.server.SimpleHTTPRequestHandler, directory=scratch)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), serve) as web:
         threading.Thread(target=web.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{web.server_port}"
-        text, git = (root / "main.tf").read_text(), f"git::file://{repository}//"
-        thorough = pytestconfig.getoption("--thorough")
-        for placeholder, source in {
-            "GIT//": git,
-            "GIT_OR_LINKED//": git if thorough or SANDBOX else "./linked/",
-            "ARCHIVE//": f"{address}/{archive.name}//",
-        }.items():
-            text = text.replace(placeholder, source)
-        (root / "main.tf").write_text(text)
+        text = (root / "main.tf").read_text()
+        text = text.replace("GIT//", f"git::file://{repository}//")
+        (root / "main.tf").write_text(text.replace("ARCHIVE//", f"{address}/{archive.name}//"))
         os.environ.update(
             tools.terraform().env,
             TF_VAR_name=name,
             TF_VAR_bucket=bucket,
-            TF_VAR_thorough=json.dumps(thorough),
+            TF_VAR_thorough=json.dumps(pytestconfig.getoption("--thorough")),
             TF_VAR_on_emulator=json.dumps(not SANDBOX),
             TF_VAR_alarm_file_url=f"{address}/user-root/cpu.yaml",
             TF_CLI_ARGS_apply="-parallelism=60",

@@ -12,7 +12,6 @@ from dev import terraform
 from dev.pilot import Inbox
 from dev.tools import ROOT
 from tests.support.e2e import REMINDERS, SANDBOX, Alarms, ask
-from tests.support.install import copy_with_linked_code
 
 RELEASE = "810862d"  # Stores format 1.
 STORES = {
@@ -61,7 +60,7 @@ def test_an_upgrade_keeps_counts_answers_timers_and_a_pin(root, repository, name
     released_command(stack["scaler"], "pin", size=3, duration="2h")
 
     shutil.rmtree(root / "alarmloop")
-    copy_with_linked_code(repository, root / "alarmloop")
+    shutil.copytree(repository, root / "alarmloop")
     run(root, "init")
     run(root, "plan", "-out=plan")
     changes = json.loads(run(root, "show", "-json", "plan"))["resource_changes"]

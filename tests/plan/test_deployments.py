@@ -2,7 +2,7 @@
 
 import json
 import os
-import shutil
+import re
 import subprocess
 import sys
 from datetime import datetime
@@ -225,17 +225,39 @@ def test_the_dashboard_shows_the_wanted_size(plan):
     assert [["alarmloop", name, "Scaler", "web"] for name in ("Serving", "Wanted")] in graphs
 
 
+def run_in_zip(plan, module, program, folder):
+    """Runs Python on the files of a function's zip, and returns the finished process."""
+    for source in plan[f"{module}/function/data.archive_file.code"]["source"]:
+        # config.json may be unknown at plan.
+        (folder / source["filename"]).write_text(source.get("content", ""))
+    command = [sys.executable, "-c", program]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
 @pytest.mark.parametrize("module", ["reminder", "reminder/ack_page[0]", "scaler"])
 def test_a_functions_zip_holds_all_that_its_handler_imports(plan, module, tmp_path):
-    names = {one["filename"] for one in plan[f"{module}/function/data.archive_file.code"]["source"]}
-    for name in names - {"config.json"}:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / "lambda_src" / name, tmp_path / name)
     handler = plan[f"{module}/function/aws_lambda_function.this"]["handler"]
-    load = f"import {handler.removesuffix('.handler')} as found; print(found.handler.__code__)"
-    done = subprocess.run(
-        [sys.executable, "-c", load], cwd=tmp_path, capture_output=True, text=True
-    )
+    program = f"""
+import sys, {handler.removesuffix(".handler")}
+print(*(module.__file__ for name, module in sys.modules.items() if name.startswith("alarmloop")))
+"""
+    done = run_in_zip(plan, module, program, tmp_path)
 
-    assert "config.json" in names
-    assert str(tmp_path) in done.stdout, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert all(file.startswith(f"{tmp_path}/alarmloop/") for file in done.stdout.split())
+
+
+def test_a_traceback_from_a_functions_zip_shows_the_file_and_its_line(plan, tmp_path):
+    program = """
+import logging, alarmloop.durations
+try:
+    alarmloop.durations.parse_duration("ten")
+except ValueError:
+    logging.exception("failed")
+"""
+    logged = run_in_zip(plan, "scaler", program, tmp_path).stderr
+    frame = re.search(rf'"{tmp_path}/(alarmloop/durations.py)", line (\d+), .*\n +(.+)', logged)
+
+    assert frame, logged
+    file, number, shown = frame.groups()
+    assert (ROOT / "lambda_src" / file).read_text().splitlines()[int(number) - 1].strip() == shown

@@ -32,15 +32,3 @@ def snapshot_repository(folder):
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     commit(folder)
     return folder
-
-
-def copy_with_linked_code(repository, folder):
-    """A copy whose functions load their code from `repository`, which only the emulator allows.
-
-    Under qemu, Terraform takes minutes over each zip that holds all the source files.
-    """
-    shutil.copytree(repository, folder, ignore=shutil.ignore_patterns(".git", "*.py"))
-    package = folder / "lambda_src" / "alarmloop"
-    (package / "__init__.py").write_text(f"__path__ = ['{repository}/lambda_src/alarmloop']")
-    for function in ("ackpage", "reminder", "scaler"):
-        (package / function / "handler.py").touch()

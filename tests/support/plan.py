@@ -46,9 +46,6 @@ def plan_company(root):
     shutil.copy(ROOT / "tests/fixtures/company/main.tf", root)
     for folder in ("modules", "lambda_src"):
         shutil.copytree(ROOT / folder, root / "alarmloop" / folder)
-    # Terraform spends most of a plan on the zips' contents. Only their names matter here.
-    for source in root.glob("alarmloop/lambda_src/**/*.py"):
-        source.write_text("#")
     with ThreadingHTTPServer(("127.0.0.1", 0), EmptyAccount) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:

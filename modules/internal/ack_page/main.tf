@@ -3,6 +3,7 @@ module "function" {
 
   name            = var.name
   package         = "ackpage"
+  imports         = ["reminder/**/*.py"]
   description     = "The page behind the acknowledge links of the reminder ${var.name}."
   serves_commands = false
   timeout_seconds = 30
@@ -12,14 +13,6 @@ module "function" {
   iam             = var.iam
   kms_key_arn     = var.kms_key_arn
   tags            = var.tags
-
-  imports = [
-    "reminder/__init__.py",
-    "reminder/core/*.py",
-    "reminder/services/__init__.py",
-    "reminder/services/dynamodb/*.py",
-    "reminder/services/retries.py",
-  ]
 }
 
 # With authorization NONE, the provider also adds the two permissions that make the URL public.

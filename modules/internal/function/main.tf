@@ -33,14 +33,17 @@ data "archive_file" "code" {
   output_path      = "${path.root}/.terraform/alarmloop/${local.name}-${local.account}-${local.region}.zip"
   output_file_mode = "0644"
 
-  dynamic "source" {
-    for_each = local.source_files
+  # The modules share one block, because Terraform hashes the whole text of the blocks each time
+  # that it compares two of them. loader.py imports them from there.
+  source {
+    filename = "code.json"
+    # Nothing here is secret: this keeps thousands of lines of Python out of the plan.
+    content = sensitive(jsonencode({ for name in local.source_files : name => file("${local.source_root}/${name}") }))
+  }
 
-    content {
-      filename = source.value
-      # Nothing here is secret: this keeps thousands of lines of Python out of the plan.
-      content = sensitive(file("${local.source_root}/${source.value}"))
-    }
+  source {
+    filename = "alarmloop.py"
+    content  = file("${path.module}/loader.py")
   }
 
   source {

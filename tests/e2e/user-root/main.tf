@@ -52,7 +52,7 @@ resource "aws_sns_topic" "this" {
 
 # Two reminders whose long names differ only at the end.
 module "reminder" {
-  source   = "GIT_OR_LINKED//modules/reminder"
+  source   = "GIT//modules/reminder"
   for_each = var.engines
 
   name                = "${var.name}-a-name-far-too-long-for-any-role-or-function-to-carry-whole-${each.key}"
@@ -166,7 +166,7 @@ resource "aws_iam_role_policy" "viewer" {
 
 # These two need an image with a web server or a worker, which only the emulator can pretend.
 module "web_fleet_example" {
-  source = "./linked/examples/scaler-web-fleet"
+  source = "GIT//examples/scaler-web-fleet"
   count  = var.on_emulator ? 1 : 0
 
   name                = "${var.name}-web"
@@ -181,7 +181,7 @@ module "web_fleet_example" {
 }
 
 module "workers_example" {
-  source = "./linked/examples/scaler-workers"
+  source = "GIT//examples/scaler-workers"
   count  = var.on_emulator ? 1 : 0
 
   name                = "${var.name}-jobs"
