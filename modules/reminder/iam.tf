@@ -2,6 +2,7 @@
 
 locals {
   topic_arns     = distinct(concat(local.notified_topics, var.health_alarms ? [local.health_topic] : []))
+  runbooks       = [for rule in var.rules : rule.runbook if rule.runbook != null]
   reader_roles   = compact(local.members[*].role_arn)
   ssm_arn        = "arn:${local.partition}:ssm:${local.region}"
   automation_arn = "${local.arn.ssm}:automation-execution/*"
@@ -75,7 +76,7 @@ locals {
     { Sid = "UseOwnKey", Effect = "Allow", Action = ["kms:Decrypt", "kms:GenerateDataKey"], Resource = key }
   ]
 
-  # Each with whether it is needed.
+  # Pairs of whether the statements are needed, and the statements.
   optional_statements = [
     [local.state_machines > 0, [
       { Sid = "StartTimers", Effect = "Allow", Action = ["states:ListExecutions", "states:StartExecution"], Resource = "${local.arn.states}:stateMachine:${local.name}" },

@@ -1,6 +1,6 @@
 # Turns the variables into the settings that the function reads: tidied, with durations in seconds.
-# What a rule leaves out stays null here, and reminder/core/rules.py fills it in.
-# Neither this file nor checks.tf needs the AWS provider.
+# What a rule leaves out stays null here, and the function fills it in.
+# Neither this file nor checks.tf needs the AWS provider, so tests/plan can plan them quickly.
 
 locals {
   engine = replace(lower(trimspace(var.engine)), "/^step[ _-]?functions?$/", "step_functions")
@@ -77,7 +77,7 @@ locals {
   ordered_rules = [
     for index, rule in var.rules : merge(local.rules["rules[${index}]."], {
       continues = rule.continue
-      selector  = merge(local.selectors["rules[${index}]."], [for all in [rule.all_alarms] : { names = [], prefixes = [] } if all]...)
+      selector  = merge(local.selectors["rules[${index}]."], [for everything in [rule.all_alarms] : { names = [], prefixes = [] } if everything]...)
     })
   ]
 
@@ -122,19 +122,19 @@ module "durations" {
 
   durations = merge(
     {
-      "history_retention"  = { value = var.history_retention, min = 86400, max = 3650 * 86400 }
-      "ack_link.valid_for" = { value = var.ack_link.valid_for, min = 60 }
+      "history_retention"  = var.history_retention
+      "ack_link.valid_for" = var.ack_link.valid_for
     },
     [
       for key, rule in local.given : merge(
         {
-          "${key}interval"             = { value = rule.interval, min = 10 }
-          "${key}flap_window"          = { value = rule.flap_window, max = 7 * 86400 }
-          "${key}ack_timeout"          = { value = rule.ack_timeout }
-          "${key}backoff.max_interval" = { value = try(rule.backoff.max_interval, null), min = 10 }
-          "${key}ops_item.after"       = { value = try(rule.ops_item.after, null) }
+          "${key}interval"             = rule.interval
+          "${key}flap_window"          = rule.flap_window
+          "${key}ack_timeout"          = rule.ack_timeout
+          "${key}backoff.max_interval" = try(rule.backoff.max_interval, null)
+          "${key}ops_item.after"       = try(rule.ops_item.after, null)
         },
-        { for index, step in coalesce(rule.escalations, []) : "${key}escalations[${index}].after" => { value = step.after } },
+        { for index, step in coalesce(rule.escalations, []) : "${key}escalations[${index}].after" => step.after },
       )
     ]...
   )

@@ -1,7 +1,37 @@
+# A module cannot define a function, and a validation cannot read a local that is made from its
+# own variable. So a check that several variables share is a template, which returns a line for
+# each problem. checks.tf has the checks that compare one setting with another.
+locals {
+  check = {
+    durations = "${path.module}/../internal/durations/problems.tftpl"
+    ids       = "${path.module}/checks/ids.tftpl"
+    settings  = "${path.module}/checks/settings.tftpl"
+    windows   = "${path.module}/../internal/windows/problems.tftpl"
+  }
+  time_zones = "${path.module}/../internal/windows/time_zones.txt"
+
+  day = 86400
+  duration_bounds = {
+    "ack_link.valid_for"   = { min = 60, max = 365 * local.day }
+    "ack_timeout"          = { min = 60, max = 365 * local.day, zero = "an acknowledgement that does not lapse" }
+    "backoff.max_interval" = { min = 10, max = 365 * local.day }
+    "escalations.after"    = { min = 0, max = 365 * local.day }
+    "flap_window"          = { min = 0, max = 7 * local.day }
+    "history_retention"    = { min = local.day, max = 3650 * local.day }
+    "interval"             = { min = 10, max = 365 * local.day }
+    "ops_item.after"       = { min = 0, max = 365 * local.day }
+  }
+}
+
 variable "sns_topic_arn" {
   description = "Where notifications go. It may be FIFO, encrypted, in another region or account, or made in the same apply."
   type        = string
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.ids, { given = { "" = { sns_topic_arn = var.sns_topic_arn } } })) == 0
+    error_message = templatefile(local.check.ids, { given = { "" = { sns_topic_arn = var.sns_topic_arn } } })
+  }
 }
 
 # Which alarms. One that matches any of these four is watched.
@@ -11,6 +41,11 @@ variable "alarm_names" {
   type        = list(string)
   default     = []
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "" = { alarm_names = var.alarm_names } } })) == 0
+    error_message = templatefile(local.check.settings, { given = { "" = { alarm_names = var.alarm_names } } })
+  }
 }
 
 variable "alarm_name_prefixes" {
@@ -18,6 +53,11 @@ variable "alarm_name_prefixes" {
   type        = list(string)
   default     = []
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "" = { alarm_name_prefixes = var.alarm_name_prefixes } } })) == 0
+    error_message = templatefile(local.check.settings, { given = { "" = { alarm_name_prefixes = var.alarm_name_prefixes } } })
+  }
 }
 
 variable "alarm_tags" {
@@ -43,6 +83,11 @@ variable "exclude" {
   })
   default  = {}
   nullable = false
+
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "exclude." = var.exclude } })) == 0
+    error_message = templatefile(local.check.settings, { given = { "exclude." = var.exclude } })
+  }
 }
 
 # When and how to remind.
@@ -52,6 +97,11 @@ variable "engine" {
   type        = string
   default     = "sqs"
   nullable    = false
+
+  validation {
+    condition     = can(regex("^(sqs|step[ _-]?functions?)$", lower(trimspace(var.engine))))
+    error_message = "engine is \"${var.engine}\". It must be \"sqs\" or \"step_functions\"."
+  }
 }
 
 variable "interval" {
@@ -59,12 +109,22 @@ variable "interval" {
   type        = string
   default     = "1h"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { interval = var.interval } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { interval = var.interval } } })
+  }
 }
 
 variable "max_retries" {
   description = "How many notifications for one stay in ALARM, the first included. `auto` sends 24 at the interval, and then one a day until the alarm clears. A number stops there. `unlimited` or `null` keeps to the interval."
   type        = string
   default     = "auto"
+
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "" = { max_retries = var.max_retries } } })) == 0
+    error_message = templatefile(local.check.settings, { given = { "" = { max_retries = var.max_retries } } })
+  }
 }
 
 variable "message_format" {
@@ -72,6 +132,11 @@ variable "message_format" {
   type        = string
   default     = "auto"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "" = { message_format = var.message_format } } })) == 0
+    error_message = templatefile(local.check.settings, { given = { "" = { message_format = var.message_format } } })
+  }
 }
 
 variable "notify_on_clear" {
@@ -84,6 +149,11 @@ variable "group_by" {
   description = "Tag keys. Alarms with the same topic and the same values share messages. `[]` makes one group for each topic, and is the default for `text` and `chatbot`. Other formats are grouped only when this is set."
   type        = list(string)
   default     = null
+
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "" = { group_by = var.group_by } } })) == 0
+    error_message = templatefile(local.check.settings, { given = { "" = { group_by = var.group_by } } })
+  }
 }
 
 variable "grouping" {
@@ -98,6 +168,11 @@ variable "when_data_is_lost" {
   type        = string
   default     = "stop"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "" = { when_data_is_lost = var.when_data_is_lost } } })) == 0
+    error_message = templatefile(local.check.settings, { given = { "" = { when_data_is_lost = var.when_data_is_lost } } })
+  }
 }
 
 variable "ack_timeout" {
@@ -105,6 +180,11 @@ variable "ack_timeout" {
   type        = string
   default     = "0s"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { ack_timeout = var.ack_timeout } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { ack_timeout = var.ack_timeout } } })
+  }
 }
 
 variable "skip_first" {
@@ -118,6 +198,16 @@ variable "backoff" {
   description = "Multiply the interval by `factor` after each notification, up to `max_interval`."
   type        = object({ factor = optional(number, 2), max_interval = optional(string, "24h") })
   default     = null
+
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "" = { backoff = var.backoff } } })) == 0
+    error_message = templatefile(local.check.settings, { given = { "" = { backoff = var.backoff } } })
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { backoff = var.backoff } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { backoff = var.backoff } } })
+  }
 }
 
 variable "flap_window" {
@@ -125,6 +215,11 @@ variable "flap_window" {
   type        = string
   default     = "0s"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { flap_window = var.flap_window } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { flap_window = var.flap_window } } })
+  }
 }
 
 variable "quiet_hours" {
@@ -137,6 +232,11 @@ variable "quiet_hours" {
   }))
   default  = []
   nullable = false
+
+  validation {
+    condition     = length(templatefile(local.check.windows, { time_zones = local.time_zones, given = { quiet_hours = var.quiet_hours } })) == 0
+    error_message = templatefile(local.check.windows, { time_zones = local.time_zones, given = { quiet_hours = var.quiet_hours } })
+  }
 }
 
 variable "escalations" {
@@ -149,6 +249,22 @@ variable "escalations" {
   }))
   default  = []
   nullable = false
+
+  # nonsensitive() is there so that a sensitive ARN does not hide a message about another field.
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "" = { escalations = var.escalations } } })) == 0
+    error_message = nonsensitive(templatefile(local.check.settings, { given = { "" = { escalations = var.escalations } } }))
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.ids, { given = { "" = { escalations = var.escalations } } })) == 0
+    error_message = templatefile(local.check.ids, { given = { "" = { escalations = var.escalations } } })
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { escalations = var.escalations } } })) == 0
+    error_message = nonsensitive(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { escalations = var.escalations } } }))
+  }
 }
 
 variable "rules" {
@@ -198,6 +314,32 @@ variable "rules" {
   }))
   default  = []
   nullable = false
+
+  validation {
+    condition     = length(var.rules) <= 100
+    error_message = "rules has ${length(var.rules)} entries. The limit is 100."
+  }
+
+  # nonsensitive() is there so that a sensitive ARN does not hide a message about another field.
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { for index, rule in var.rules : "rules[${index}]." => rule } })) == 0
+    error_message = nonsensitive(templatefile(local.check.settings, { given = { for index, rule in var.rules : "rules[${index}]." => rule } }))
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.ids, { given = { for index, rule in var.rules : "rules[${index}]." => rule } })) == 0
+    error_message = templatefile(local.check.ids, { given = { for index, rule in var.rules : "rules[${index}]." => rule } })
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { for index, rule in var.rules : "rules[${index}]." => rule } })) == 0
+    error_message = nonsensitive(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { for index, rule in var.rules : "rules[${index}]." => rule } }))
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.windows, { time_zones = local.time_zones, given = { for index, rule in var.rules : "rules[${index}].quiet_hours" => rule.quiet_hours } })) == 0
+    error_message = nonsensitive(templatefile(local.check.windows, { time_zones = local.time_zones, given = { for index, rule in var.rules : "rules[${index}].quiet_hours" => rule.quiet_hours } }))
+  }
 }
 
 variable "extra_topic_arns" {
@@ -205,6 +347,11 @@ variable "extra_topic_arns" {
   type        = list(string)
   default     = []
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.ids, { given = { "" = { extra_topic_arns = var.extra_topic_arns } } })) == 0
+    error_message = templatefile(local.check.ids, { given = { "" = { extra_topic_arns = var.extra_topic_arns } } })
+  }
 }
 
 variable "limits" {
@@ -216,6 +363,21 @@ variable "limits" {
   })
   default  = {}
   nullable = false
+
+  validation {
+    condition     = try(var.limits.messages_per_minute >= 1 && var.limits.messages_per_minute <= 100000 && var.limits.messages_per_minute % 1 == 0, var.limits.messages_per_minute == null)
+    error_message = "limits.messages_per_minute must be a whole number from 1 to 100000."
+  }
+
+  validation {
+    condition     = var.limits.pickups_per_minute >= 1 && var.limits.pickups_per_minute <= 2000 && var.limits.pickups_per_minute % 1 == 0
+    error_message = "limits.pickups_per_minute must be a whole number from 1 to 2000."
+  }
+
+  validation {
+    condition     = var.limits.max_concurrency >= 2 && var.limits.max_concurrency <= 1000 && var.limits.max_concurrency % 1 == 0
+    error_message = "limits.max_concurrency must be a whole number from 2 to 1000."
+  }
 }
 
 variable "members" {
@@ -227,6 +389,16 @@ variable "members" {
   }))
   default  = []
   nullable = false
+
+  validation {
+    condition     = length(templatefile(local.check.settings, { given = { "" = { members = var.members } } })) == 0
+    error_message = templatefile(local.check.settings, { given = { "" = { members = var.members } } })
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.ids, { given = { "" = { members = var.members } } })) == 0
+    error_message = templatefile(local.check.ids, { given = { "" = { members = var.members } } })
+  }
 }
 
 variable "region_names" {
@@ -249,6 +421,11 @@ variable "health_topic_arn" {
   description = "Where the health alarms go, if not to `sns_topic_arn`. CloudWatch needs a standard topic in this region that is not under `alias/aws/sns`."
   type        = string
   default     = null
+
+  validation {
+    condition     = length(templatefile(local.check.ids, { given = { "" = { health_topic_arn = var.health_topic_arn } } })) == 0
+    error_message = templatefile(local.check.ids, { given = { "" = { health_topic_arn = var.health_topic_arn } } })
+  }
 }
 
 variable "ack_link" {
@@ -261,6 +438,11 @@ variable "ack_link" {
   })
   default  = {}
   nullable = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { ack_link = var.ack_link } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { ack_link = var.ack_link } } })
+  }
 }
 
 variable "history_retention" {
@@ -268,6 +450,11 @@ variable "history_retention" {
   type        = string
   default     = "90d"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { history_retention = var.history_retention } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { history_retention = var.history_retention } } })
+  }
 }
 
 variable "dashboard" {
@@ -330,4 +517,14 @@ variable "function" {
   })
   default  = {}
   nullable = false
+
+  validation {
+    condition     = var.function.memory_mb >= 128 && var.function.memory_mb <= 10240
+    error_message = "function.memory_mb must be from 128 to 10240."
+  }
+
+  validation {
+    condition     = contains([0, 1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653], var.function.log_retention_days)
+    error_message = "function.log_retention_days must be 1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653, or 0 to keep logs for good."
+  }
 }

@@ -2,11 +2,7 @@ locals {
   in_fleet = { StringEquals = { for key, value in local.fleet_tags : "aws:ResourceTag/${key}" => value } }
 
   # Observing leaves only the permission to register, with which a destroy ends an earlier drain.
-  targets = (
-    var.observe_only
-    ? { Action = ["elasticloadbalancing:RegisterTargets"] }
-    : { Action = ["elasticloadbalancing:DeregisterTargets", "elasticloadbalancing:RegisterTargets"] }
-  )
+  target_actions = concat(var.observe_only ? [] : ["elasticloadbalancing:DeregisterTargets"], ["elasticloadbalancing:RegisterTargets"])
 
   hook_arns  = [for document in aws_ssm_document.hook : "${local.arn.ssm}:document/${document.name}"]
   queue_arns = [for slot in local.slots : "${local.arn.sqs}:${slot.target}" if slot.head == "sqs"]
@@ -66,14 +62,14 @@ locals {
     {
       Sid       = "UseTaggedTargetGroups"
       Effect    = "Allow"
-      Action    = local.targets.Action
+      Action    = local.target_actions
       Resource  = "${local.arn.elasticloadbalancing}:targetgroup/*"
       Condition = local.in_fleet
     },
     length(var.target_group_arns) == 0 ? [] : [{
       Sid      = "UseListedTargetGroups"
       Effect   = "Allow"
-      Action   = local.targets.Action
+      Action   = local.target_actions
       Resource = local.target_group_arns
     }],
     # SendCommand must be allowed both on the document and on the instance.
@@ -86,7 +82,7 @@ locals {
         Resource  = "${local.arn.ec2}:instance/*"
         Condition = { StringEquals = { for key, value in local.fleet_tags : "ssm:resourceTag/${key}" => value } }
       },
-      # This takes no resource.
+      # ListCommandInvocations takes no resource.
       { Sid = "FollowHooks", Effect = "Allow", Action = ["ssm:ListCommandInvocations"], Resource = "*" },
     ] : statement if length(local.hook_arns) > 0 && !var.observe_only],
     length(local.queue_arns) == 0 ? [] : [{

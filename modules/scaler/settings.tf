@@ -2,13 +2,13 @@ module "durations" {
   source = "../internal/durations"
 
   durations = {
-    "hooks.timeout"              = { value = coalesce(lookup(var.hooks, "timeout", null), "1h"), min = 60, max = 2 * 86400 }
-    outside_start_grace          = { value = var.outside_start_grace, max = 7 * 86400 }
-    scale_in_delay               = { value = var.scale_in_delay, max = 86400 }
-    scale_out_delay              = { value = var.scale_out_delay, max = 86400 }
-    time_for_full_metric_refresh = { value = var.time_for_full_metric_refresh, max = 1800 }
-    unhealthy_grace              = { value = var.unhealthy_grace }
-    warmup                       = { value = var.warmup, max = 7200 }
+    "hooks.timeout"              = coalesce(lookup(var.hooks, "timeout", null), "1h")
+    outside_start_grace          = var.outside_start_grace
+    scale_in_delay               = var.scale_in_delay
+    scale_out_delay              = var.scale_out_delay
+    time_for_full_metric_refresh = var.time_for_full_metric_refresh
+    unhealthy_grace              = var.unhealthy_grace
+    warmup                       = var.warmup
   }
 }
 
@@ -16,8 +16,8 @@ module "windows" {
   source = "../internal/windows"
 
   windows = merge(
-    { for number, one in var.maintenance_windows : "maintenance_windows[${number}]" => one },
-    { for number, one in var.scheduled_minimums : "scheduled_minimums[${number}]" => one },
+    { for index, window in var.maintenance_windows : "maintenance_windows[${index}]" => window },
+    { for index, minimum in var.scheduled_minimums : "scheduled_minimums[${index}]" => minimum },
   )
 }
 
@@ -59,7 +59,7 @@ locals {
   # What alarmloop.scaler.core.settings.Settings reads, but for the hooks.
   settings = merge({ for name, seconds in module.durations.seconds : name => seconds if name != "hooks.timeout" }, {
     allow_instance_store_loss = var.allow_instance_store_loss
-    maintenance_windows       = [for number, _ in var.maintenance_windows : module.windows.windows["maintenance_windows[${number}]"]]
+    maintenance_windows       = [for index, _ in var.maintenance_windows : module.windows.windows["maintenance_windows[${index}]"]]
     forecast                  = var.forecast
     max_instances             = var.max_instances
     max_step_in               = var.max_step_in
@@ -69,8 +69,8 @@ locals {
     scale_in_threshold        = var.scale_in_threshold
     slots                     = terraform_data.slots.input
     schedules = [
-      for number, one in var.scheduled_minimums :
-      { min_instances = one.min_instances, window = module.windows.windows["scheduled_minimums[${number}]"] }
+      for index, minimum in var.scheduled_minimums :
+      { min_instances = minimum.min_instances, window = module.windows.windows["scheduled_minimums[${index}]"] }
     ]
   })
 }

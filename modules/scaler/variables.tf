@@ -1,3 +1,25 @@
+# A module cannot define a function, and a validation cannot read a local that is made from its
+# own variable. So a check that several variables share is a template, which returns a line for
+# each problem.
+locals {
+  check = {
+    durations = "${path.module}/../internal/durations/problems.tftpl"
+    windows   = "${path.module}/../internal/windows/problems.tftpl"
+  }
+  time_zones = "${path.module}/../internal/windows/time_zones.txt"
+
+  day = 86400
+  duration_bounds = {
+    "hooks.timeout"                = { min = 60, max = 2 * local.day }
+    "outside_start_grace"          = { min = 0, max = 7 * local.day }
+    "scale_in_delay"               = { min = 0, max = local.day }
+    "scale_out_delay"              = { min = 0, max = local.day }
+    "time_for_full_metric_refresh" = { min = 0, max = 1800 }
+    "unhealthy_grace"              = { min = 0, max = 365 * local.day }
+    "warmup"                       = { min = 0, max = 7200 }
+  }
+}
+
 # The fleet
 
 variable "fleet_tags" {
@@ -55,15 +77,20 @@ variable "scheduled_minimums" {
 
   validation {
     condition = alltrue([
-      for one in var.scheduled_minimums :
-      try(one.min_instances >= 0 && one.min_instances % 1 == 0 && one.min_instances <= coalesce(var.max_instances, one.min_instances), false)
+      for minimum in var.scheduled_minimums :
+      try(minimum.min_instances >= 0 && minimum.min_instances % 1 == 0 && minimum.min_instances <= coalesce(var.max_instances, minimum.min_instances), false)
     ])
     error_message = "Each min_instances in scheduled_minimums must be a whole number from 0 to max_instances."
   }
 
   validation {
-    condition     = alltrue([for one in var.scheduled_minimums : one.time_zone != null])
+    condition     = alltrue([for minimum in var.scheduled_minimums : minimum.time_zone != null])
     error_message = "Each of scheduled_minimums needs a time_zone, such as \"Europe/Berlin\" or \"UTC\"."
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.windows, { time_zones = local.time_zones, given = { scheduled_minimums = var.scheduled_minimums } })) == 0
+    error_message = templatefile(local.check.windows, { time_zones = local.time_zones, given = { scheduled_minimums = var.scheduled_minimums } })
   }
 }
 
@@ -81,14 +108,19 @@ variable "maintenance_windows" {
   nullable = false
 
   validation {
-    condition     = alltrue([for one in var.maintenance_windows : one.time_zone != null])
+    condition     = alltrue([for window in var.maintenance_windows : window.time_zone != null])
     error_message = "Each of maintenance_windows needs a time_zone, such as \"Europe/Berlin\" or \"UTC\"."
   }
 
   # Terraform drops a misspelt key without a word.
   validation {
-    condition     = alltrue([for one in var.maintenance_windows : one.days != null || try(length(one.dates), 0) > 0 || one.start != null || one.end != null])
+    condition     = alltrue([for window in var.maintenance_windows : window.days != null || try(length(window.dates), 0) > 0 || window.start != null || window.end != null])
     error_message = "Each of maintenance_windows needs days, dates, or a start and an end. Without them it would never close."
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.windows, { time_zones = local.time_zones, given = { maintenance_windows = var.maintenance_windows } })) == 0
+    error_message = templatefile(local.check.windows, { time_zones = local.time_zones, given = { maintenance_windows = var.maintenance_windows } })
   }
 }
 
@@ -126,6 +158,11 @@ variable "warmup" {
   type        = string
   default     = "3m"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { warmup = var.warmup } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { warmup = var.warmup } } })
+  }
 }
 
 variable "unhealthy_grace" {
@@ -133,6 +170,11 @@ variable "unhealthy_grace" {
   type        = string
   default     = "10m"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { unhealthy_grace = var.unhealthy_grace } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { unhealthy_grace = var.unhealthy_grace } } })
+  }
 }
 
 variable "outside_start_grace" {
@@ -140,6 +182,11 @@ variable "outside_start_grace" {
   type        = string
   default     = "30m"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { outside_start_grace = var.outside_start_grace } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { outside_start_grace = var.outside_start_grace } } })
+  }
 }
 
 variable "allow_instance_store_loss" {
@@ -169,6 +216,11 @@ variable "hooks" {
   validation {
     condition     = alltrue([for text in values(var.hooks) : try(!startswith(trimspace(text), "#!"), true)])
     error_message = "A command in hooks runs with sh or PowerShell, so a #! line would be ignored. Put the script on the instance, and call it."
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { hooks = var.hooks } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { hooks = var.hooks } } })
   }
 }
 
@@ -203,6 +255,11 @@ variable "time_for_full_metric_refresh" {
   type        = string
   default     = "5m"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { time_for_full_metric_refresh = var.time_for_full_metric_refresh } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { time_for_full_metric_refresh = var.time_for_full_metric_refresh } } })
+  }
 }
 
 variable "forecast" {
@@ -238,6 +295,11 @@ variable "scale_in_delay" {
   type        = string
   default     = "2m"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { scale_in_delay = var.scale_in_delay } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { scale_in_delay = var.scale_in_delay } } })
+  }
 }
 
 variable "scale_out_delay" {
@@ -245,6 +307,11 @@ variable "scale_out_delay" {
   type        = string
   default     = "0s"
   nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { scale_out_delay = var.scale_out_delay } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { scale_out_delay = var.scale_out_delay } } })
+  }
 }
 
 variable "max_step_out" {
@@ -353,4 +420,14 @@ variable "function" {
   })
   default  = {}
   nullable = false
+
+  validation {
+    condition     = var.function.memory_mb >= 128 && var.function.memory_mb <= 10240
+    error_message = "function.memory_mb must be from 128 to 10240."
+  }
+
+  validation {
+    condition     = contains([0, 1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653], var.function.log_retention_days)
+    error_message = "function.log_retention_days must be 1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653, or 0 to keep logs for good."
+  }
 }

@@ -14,13 +14,18 @@ from dev import terraform
 from dev.tools import ROOT
 from tests.support.plan import Plan, plan_company
 
+NEED_NO_PROVIDER = ["variables.tf", "settings.tf", "checks.tf"]
+
 
 class Planner:
     def __init__(self, folders):
         self._folders = folders
 
     def refusals(self, module, cases, **options):
-        """{label: the errors' text}, which is empty for a case that plans."""
+        """{label: the errors' text}, which is empty for a case that plans.
+
+        Each line begins with the file that its error points at: "caller" for the module's caller.
+        """
         root = self._root(module, cases, **options)
         try:
             terraform.run(root, "plan", "-json")
@@ -33,7 +38,9 @@ class Planner:
             number = re.search(r"case_(\d+)", json.dumps(diagnostic))
             assert number, diagnostic
             label = list(cases)[int(number[1])]
-            found[label] += f"{diagnostic['summary']}: {diagnostic['detail']}\n"
+            file = re.sub(r"^case_\d+\.tf\.json$", "caller", diagnostic["range"]["filename"])
+            for line in f"{diagnostic['summary']}: {diagnostic['detail']}".splitlines():
+                found[label] += f"{file}: {line}\n"
         return found
 
     def values(self, module, cases, expression, **options):
@@ -47,12 +54,13 @@ class Planner:
         }
 
     def _root(self, module, cases, *, expression="null", keep=None, stubs="", files=None):
-        """`keep` names the module's .tf files to plan, and `stubs` stand in for the others.
+        """An initialised root that calls a copy of the module for each case.
 
+        `keep` names the module's .tf files to plan, and `stubs` stand in for the others.
         `files` are written beside the root.
         """
         root = self._folders.mktemp("plan")
-        keep = keep or (None if module.startswith("internal/") else ["variables.tf", "settings.tf"])
+        keep = keep or (None if module.startswith("internal/") else NEED_NO_PROVIDER)
         for name, content in (files or {}).items():
             (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
         for number, variables in enumerate(cases.values()):

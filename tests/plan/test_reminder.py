@@ -8,8 +8,8 @@ from alarmloop import records
 from alarmloop.reminder.core.settings import Settings
 from dev.sim.reminder import config
 from dev.sim.reminder.config import MAIN, destination, selector, topic
+from tests.support.plan import at_caller
 
-FILES = ["variables.tf", "settings.tf", "checks.tf"]
 PAGER, DBA, SPARE = topic("pager"), topic("dba"), topic("spare")
 OTHER = "210987654321"
 ROLE = "arn:aws:iam::123456789012:role/automation"
@@ -89,83 +89,129 @@ def rule(**settings):
     return {"rules": [{"alarm_names": ["cpu"], **settings}]}
 
 
-# Those in one group are reported by one plan, since a plan stops at its first kind of error.
-REFUSED = {
-    "durations": (
-        {"interval": "ten", "history_retention": "1h"} | rule(interval="5s"),
-        ['interval is "ten"', "history_retention is", 'rules[0].interval is "5s"'],
-    ),
-    "windows": (
-        rule(quiet_hours=[{"start": "25:00", "end": "07:00", "time_zone": "Berlin"}]),
-        ["rules[0].quiet_hours[0].start", "IANA name"],
-    ),
+# A sensitive or an unknown ARN must not keep a plan from showing what else is wrong with a rule.
+RULE_WITH_HIDDEN_ARNS = {
+    "alarm_names": ["disk"],
+    "sns_topic_arn": f'${{sensitive("{PAGER}")}}',
+    "escalations": [{"sns_topic_arn": UNKNOWN_AT_PLAN, "after": "1h"}],
+}
+
+# Each is (the variables, what the refusal must say). OpenTofu stops at a variable's first
+# validation that fails, so each of these fails only one.
+BAD_VALUES = {
     "settings": (
         {
             "engine": "sfn",
             "quiet_hours": [{**ALL_DAY, "time_zone": "UTC"}],
-            "ack_link": {"enabled": True},
-            "iam": {"existing_role": {"arn": ROLE}},
             "max_retries": 0,
             "message_format": "slack",
-            "alarm_names": ["prod-*"],
+            "alarm_names": ["prod-*", "x" * 256],
             "alarm_name_prefixes": ["*"],
-            "interval": "2d",
+            "exclude": {"alarm_name_prefixes": ["a*b"]},
             "when_data_is_lost": "ignore",
-            "ack_timeout": 30,
             "backoff": {"factor": 0.5},
-            "limits": {"messages_per_minute": 0, "max_concurrency": 1},
+            "limits": {"pickups_per_minute": 0.5},
+            "function": {"log_retention_days": 31},
+            "escalations": [{"sns_topic_arn": PAGER, "after": "1h"}] * 6,
+            "members": [{"account_id": OTHER, "regions": ["Ireland"]}],
             "rules": [
                 {"interval": "1m"},
-                {
-                    "alarm_names": ["cpu"],
+                RULE_WITH_HIDDEN_ARNS
+                | {
                     "regions": ["Ireland"],
-                    "sns_topic_arn": UNKNOWN_AT_PLAN,
-                    "escalations": [{"sns_topic_arn": UNKNOWN_AT_PLAN, "after": "1h"}],
-                    "max_retries": 2,
+                    "escalations": [
+                        {"sns_topic_arn": UNKNOWN_AT_PLAN, "after": "1h", "message_format": "sms"}
+                    ],
                     "ops_item": {"severity": 5},
-                    "runbook": RUNBOOK | {"parameters": {"Id": "{InstanceId}"}},
+                    "runbook": RUNBOOK
+                    | {"after_notifications": 0, "parameters": {"Id": "{InstanceId}"}},
                 },
             ],
         },
         [
             'engine is "sfn"',
-            "ack_link.existing_role is needed",
             "quiet_hours[0] covers the whole week",
             "max_retries is 0",
             'message_format is "slack"',
             "alarm_names holds a name that ends in *",
+            "alarm_names holds a name of more than 255",
             "alarm_name_prefixes holds a prefix that matches everything",
-            "backoff.factor must be",
-            "backoff.max_interval must be at least the interval",
-            "limits.messages_per_minute must be",
-            "limits.max_concurrency must be",
+            "exclude.alarm_name_prefixes holds a * before its end",
             'when_data_is_lost is "ignore"',
-            "ack_timeout must be at least",
+            "backoff.factor must be",
+            "limits.pickups_per_minute must be",
+            "function.log_retention_days must be",
+            "escalations has too many entries",
+            "members[0].regions",
             "rules[0] matches no alarm",
             "rules[1].regions must list region codes",
-            "rules[1] can never apply",
+            'rules[1].escalations[0].message_format is "sms"',
             "rules[1].ops_item.severity",
-            "rules[1].runbook.after_notifications is above max_retries",
+            "rules[1].runbook.after_notifications must be a whole number",
             "rules[1].runbook.parameters uses {InstanceId}",
         ],
     ),
-    "topics": (
+    "durations": (
+        {
+            "history_retention": "1h",
+            "ack_timeout": 30,
+            "backoff": {"max_interval": "1s"},
+            "escalations": [{"sns_topic_arn": UNKNOWN_AT_PLAN, "after": "soon"}],
+            "limits": {"max_concurrency": 1},
+            "rules": [RULE_WITH_HIDDEN_ARNS | {"ops_item": {"after": "366d"}}],
+        },
+        [
+            'history_retention is "1h". It must be from 1d to 3650d',
+            'ack_timeout is "30". It must be from 1m to 365d, or "0s"',
+            'backoff.max_interval is "1s"',
+            'escalations[0].after is "soon"',
+            "limits.max_concurrency must be",
+            'rules[0].ops_item.after is "366d"',
+        ],
+    ),
+    "ids": (
+        {
+            "extra_topic_arns": ["spare"],
+            "members": [{"account_id": "12345", "regions": ["eu-west-1"], "role_arn": "reader"}],
+            **rule(
+                sns_topic_arn="dba",
+                runbook=RUNBOOK | {"document": "Restart ", "role_arn": "automation"},
+                accounts=[12345678901],
+            ),
+        },
+        [
+            'extra_topic_arns[0] is "spare"',
+            "members[0].account_id",
+            "members[0].role_arn",
+            'rules[0].sns_topic_arn is "dba"',
+            "rules[0].runbook.document",
+            "rules[0].runbook.role_arn",
+            "rules[0].accounts must list account ids",
+        ],
+    ),
+    "windows": (
+        {"rules": [RULE_WITH_HIDDEN_ARNS | {"quiet_hours": [{**ALL_DAY, "time_zone": "Berlin"}]}]},
+        ['rules[0].quiet_hours[0]: the time_zone is "Berlin"'],
+    ),
+}
+# These are found in a later pass, which a bad value anywhere in the root would prevent.
+CONFLICTS = {
+    "conflicts": (
         {
             "sns_topic_arn": topic("main.fifo"),
-            "extra_topic_arns": ["spare"],
             "escalations": [{"sns_topic_arn": PAGER, "after": 0}] * 2,
-            "members": [{"account_id": "12345", "regions": ["Ireland"], "role_arn": "reader"}],
-            **rule(runbook=RUNBOOK | {"document": "Restart "}, accounts=[12345678901]),
+            "ack_link": {"enabled": True},
+            "iam": {"existing_role": {"arn": ROLE}},
+            "interval": "2d",
+            "backoff": {},
+            **rule(max_retries=2, runbook=RUNBOOK),
         },
         [
             "health alarms to a FIFO topic",
-            'extra_topic_arns[0] is "spare"',
             "escalations names a topic twice",
-            "members[0].account_id",
-            "members[0].regions",
-            "members[0].role_arn",
-            "rules[0].runbook.document",
-            "rules[0].accounts must list account ids",
+            "ack_link.existing_role is needed",
+            "backoff.max_interval must be at least the interval",
+            "rules[0].runbook.after_notifications is above max_retries",
         ],
     ),
     "selection": (
@@ -195,13 +241,20 @@ def planned(planner):
     expression = """{
         settings = local.settings, pattern = local.event_pattern, topics = local.notified_topics
     }"""
-    return planner.values("reminder", ACCEPTED, expression, keep=FILES)
+    return planner.values("reminder", ACCEPTED, expression)
 
 
 @pytest.fixture(scope="module")
 def refusals(planner):
-    cases = {label: BASE | variables for label, (variables, _) in REFUSED.items()}
-    return planner.refusals("reminder", cases, keep=FILES)
+    found = {}
+    for group in (BAD_VALUES, CONFLICTS):
+        cases = {label: BASE | variables for label, (variables, _) in group.items()}
+        found |= planner.refusals("reminder", cases)
+    return found
+
+
+def expected_words(group):
+    return [(label, words) for label, (_, expected) in group.items() for words in expected]
 
 
 def built(settings):
@@ -251,7 +304,7 @@ def test_rules_reach_the_function_as_they_were_written(planned):
 @pytest.mark.parametrize("label", ACCEPTED)
 def test_the_role_may_publish_to_the_topics_that_the_function_uses(planned, label):
     book = built(planned[label]["settings"]).rulebook
-    assert planned[label]["topics"] == [one.topic for one in book.topics]
+    assert planned[label]["topics"] == [target.topic for target in book.topics]
 
 
 def test_untidy_values_mean_what_they_say(planned):
@@ -272,10 +325,13 @@ def test_the_event_pattern_selects_where_it_can(planned):
         assert "detail" not in json.loads(planned[label]["pattern"])
 
 
-@pytest.mark.parametrize(
-    ("label", "words"), [(label, one) for label, (_, words) in REFUSED.items() for one in words]
-)
-def test_a_bad_setting_is_refused_by_name(refusals, label, words):
+@pytest.mark.parametrize(("label", "words"), expected_words(BAD_VALUES))
+def test_a_bad_value_is_refused_by_name_at_the_callers_line(refusals, label, words):
+    assert words in at_caller(refusals[label])
+
+
+@pytest.mark.parametrize(("label", "words"), expected_words(CONFLICTS))
+def test_settings_that_conflict_are_refused_by_name(refusals, label, words):
     assert words in refusals[label]
 
 
@@ -284,6 +340,6 @@ def test_a_misspelt_key_that_would_silence_alarms_is_refused(planner):
     nights = {"days": ["mon-fri"], "from": "22:00", "to": "07:00", "time_zone": "UTC"}
     members = [{"account": OTHER, "regions": ["eu-west-1"]}]
     case = BASE | {"quiet_hours": [nights], "members": members} | rule(quiet_hours=[nights])
-    refusal = planner.refusals("reminder", {"all": case}, keep=FILES)["all"]
+    refusal = planner.refusals("reminder", {"all": case})["all"]
     for variable, key in {"quiet_hours": "start", "rules": "end", "members": "account_id"}.items():
         assert any(f"var.{variable}" in line and f'"{key}"' in line for line in refusal.split("\n"))

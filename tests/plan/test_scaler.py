@@ -4,38 +4,22 @@ import pytest
 
 from alarmloop.scaler.core.settings import Settings
 from dev.sim.scaler.world import MONDAY
+from tests.support.plan import at_caller
 from tests.unit.scaler.metastrings import ACCEPTED, REFUSED
 
-FIFO = "arn:aws:sns:us-east-1:123456789012:ops.fifo"
 SCHEDULE = {"min_instances": 5, "time_zone": "UTC"}
 
-# A label is what the refusal must say.
+# A label is what the refusal must say. modules/scaler/tests has the other bad values.
 BAD_VALUES = {
-    "min_instances must be a whole number": {"min_instances": -1},
-    "fleet_tags must hold at least one": {"fleet_tags": {}},
-    "fleet_tags must give each tag an exact value": {"fleet_tags": {"fleet": "*"}},
-    "scale_in_threshold must be from 0 to below 1": {"scale_in_threshold": 66},
-    "max_step_out must be": {"max_step_out": 0},
-    "max_step_in must be": {"max_step_in": 1.5},
-    "target_group_arns must hold": {"target_group_arns": ["web"]},
-    "ebs_kms_key_arns must hold": {"ebs_kms_key_arns": ["alias/ebs"]},
-    "sns_topic_arn must be": {"sns_topic_arn": "ops"},
-    "A key of alarm_slots": {"alarm_slots": {"first": "alarmname:q"}},
-    "hooks takes before_serving": {"hooks": {"before_stopping": "true"}},
+    "scheduled_minimums[0]: the time_zone": {"scheduled_minimums": [SCHEDULE | {"time_zone": "X"}]},
+    "needs a time_zone": {"scheduled_minimums": [SCHEDULE | {"time_zone": None}]},
+    'warmup is "ten"': {"warmup": "ten"},
+    'hooks.timeout is "3d"': {"hooks": {"timeout": "3d"}},
     "must have 1 to 4,000 characters": {"hooks": {"before_stop": " "}},
-    "a #! line would be ignored": {"hooks": {"before_stop": "#!/bin/bash\ntrue"}},
-    "it would never close": {"maintenance_windows": [{"date": "2027-11-26", "time_zone": "UTC"}]},
-    "gives one slot twice": {"alarm_slots": {"1": "alarmname:q", "01": "alarmname:r"}},
 }
 # These are found in a later pass, which a bad value anywhere in the root would prevent.
 BAD_SETTINGS = {
     "not below min_instances (5)": {"min_instances": 5, "max_instances": 3},
-    'warmup is "ten"': {"warmup": "ten"},
-    "health_topic_arn must be": {"sns_topic_arn": FIFO},
-    "from 0 to max_instances": {"max_instances": 4, "scheduled_minimums": [SCHEDULE]},
-    "scheduled_minimums[0]: the time_zone": {"scheduled_minimums": [SCHEDULE | {"time_zone": "X"}]},
-    'hooks.timeout is "3d"': {"hooks": {"timeout": "3d"}},
-    "maintenance_windows[0].dates": {"maintenance_windows": [{"dates": ["x"], "time_zone": "UTC"}]},
     "slot 03 is": {"alarm_slots": {"3": "alarmname:q,Divider=0"}},
     "the limit is 10": {"alarm_slots": {str(n): "alarmname:q" for n in range(11)}},
     "too long together": {"alarm_slots": {str(n): "alarmname:" + "q" * 250 for n in range(9)}},
@@ -54,19 +38,19 @@ def slot_cases(texts):
 
 
 @pytest.fixture(scope="module")
-def refused_settings(planner):
-    return planner.refusals("scaler", BAD_VALUES) | planner.refusals("scaler", BAD_SETTINGS)
-
-
-@pytest.fixture(scope="module")
 def refused_slots(planner):
     files = {"utf16.yaml": "Threshold: 1".encode("utf-16")}
     return planner.refusals("internal/slot", slot_cases(BAD_SOURCES), files=files)
 
 
-@pytest.mark.parametrize("message", BAD_VALUES | BAD_SETTINGS)
-def test_a_bad_setting_fails_the_plan(refused_settings, message):
-    assert message in refused_settings[message]
+def test_a_bad_value_is_refused_by_name_at_the_callers_line(planner):
+    for words, refusal in planner.refusals("scaler", BAD_VALUES).items():
+        assert words in at_caller(refusal)
+
+
+def test_a_bad_setting_fails_the_plan(planner):
+    for words, refusal in planner.refusals("scaler", BAD_SETTINGS).items():
+        assert words in refusal
 
 
 @pytest.mark.parametrize(("text", "message"), BAD_SOURCES.items())
@@ -102,7 +86,7 @@ def test_the_function_reads_the_settings_that_terraform_writes(planner):
     }
     expression = "{ settings = local.settings, pattern = local.wake_pattern }"
     found = planner.values("scaler", {"default": {}, "tuned": tuned}, expression)
-    default, settings = (Settings.from_config(one["settings"]) for one in found.values())
+    default, settings = (Settings.from_config(case["settings"]) for case in found.values())
 
     assert default == Settings()
     assert settings._replace(slots=(), schedules=()) == Settings((), warmup=90, max_step_in=2)

@@ -31,14 +31,14 @@ READERS_OWN = {
 
 
 def snippets():
-    """A tfvars block is put in a module block of the module that has its variables."""
+    """Yields (name, HCL) for each block. A tfvars block is put in a call of its module."""
     variables = {module: blocks(ROOT / "modules" / module, "variable") for module in REQUIRED}
     for page in PAGES:
         fenced = re.findall(r"^```(hcl|tfvars)\n(.*?)^```", page.read_text(), re.S | re.M)
         for number, (language, text) in enumerate(fenced):
             if language == "tfvars":
                 given = set(re.findall(r"^(\w+) *=", text, re.M))
-                module = max(variables, key=lambda one: len(given & variables[one].keys()))
+                module = max(variables, key=lambda name: len(given & variables[name].keys()))
                 lines = [
                     f"{key} = {value}"
                     for key, value in REQUIRED[module].items()
@@ -55,22 +55,24 @@ def snippets():
                 yield re.sub(r"\W", "_", f"page_{page.relative_to(ROOT)}_{number}"), text
 
 
-def copy_interface(module, folder):
-    folder.mkdir(parents=True)
-    for name in ("variables.tf", "versions.tf"):
-        shutil.copy(module / name, folder)
+def keep_interface_only(module):
+    """Replaces a module's resources with outputs that are unknown."""
     outputs = {
         name: {"value": "${terraform_data.unknown.output}"} for name in blocks(module, "output")
     }
     stub = {"resource": {"terraform_data": {"unknown": {}}}, "output": outputs}
-    (folder / "outputs.tf.json").write_text(json.dumps(stub))
+    for file in module.glob("*.tf"):
+        if file.name not in ("variables.tf", "versions.tf"):
+            file.unlink()
+    (module / "outputs.tf.json").write_text(json.dumps(stub))
 
 
 def test_examples_and_docs_validate(tmp_path):
     leave_out = shutil.ignore_patterns(".terraform*", "*.tfstate*")
-    shutil.copytree(ROOT / "examples", tmp_path / "alarmloop/examples", ignore=leave_out)
-    for readme in ROOT.glob("modules/*/README.md"):
-        copy_interface(readme.parent, tmp_path / "alarmloop/modules" / readme.parent.name)
+    for folder in ("examples", "modules"):
+        shutil.copytree(ROOT / folder, tmp_path / "alarmloop" / folder, ignore=leave_out)
+    for readme in tmp_path.glob("alarmloop/modules/*/README.md"):
+        keep_interface_only(readme.parent)
     calls = []
     for example in EXAMPLES:
         source = f'source = "./alarmloop/examples/{example.name}"'

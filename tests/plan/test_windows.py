@@ -1,3 +1,11 @@
+from tests.support.plan import at_caller
+
+
+def maintenance(windows):
+    plain = {"start": "00:00", "time_zone": "UTC"}
+    return {"all": {"maintenance_windows": [plain | window for window in windows]}}
+
+
 def test_a_window_is_read_as_people_type_it(planner):
     windows = {
         "night": {"start": " 22:00", "end": "7", "time_zone": "europe/berlin "},
@@ -8,12 +16,14 @@ def test_a_window_is_read_as_people_type_it(planner):
             "except_dates": ["2027-01-08"],
         },
     }
-    read = planner.values("internal/windows", {"all": {"windows": windows}}, "local.windows")["all"]
+    cases = maintenance(windows.values())
+    planned = planner.values("scaler", cases, "local.settings.maintenance_windows")["all"]
+    read = dict(zip(windows, planned, strict=True))
     dated = read.pop("dated")
     assert (dated["dates"], dated["except_dates"]) == (["2027-11-09", "2028-02-29"], ["2027-01-08"])
     assert {
-        name: (one["days"], one["start_minute"], one["end_minute"], one["time_zone"])
-        for name, one in read.items()
+        name: (window["days"], window["start_minute"], window["end_minute"], window["time_zone"])
+        for name, window in read.items()
     } == {
         "night": ([0, 1, 2, 3, 4, 5, 6], 1320, 420, "Europe/Berlin"),
         "weekend": ([5, 6], 0, 0, "UTC"),
@@ -28,7 +38,7 @@ def test_a_bad_window_names_its_field(planner):
         'except_dates holds "11/12/2027"': {"except_dates": ["11/12/2027"]},
         "a Saturday, which its days leave out": {"dates": ["2027-11-27"], "days": ["mon-fri"]},
     }
-    cases = {words: {"windows": {"quiet[0]": window}} for words, window in windows.items()}
-    for words, message in planner.refusals("internal/windows", cases).items():
-        assert "quiet[0]" in message
-        assert words in message
+    refusal = at_caller(planner.refusals("scaler", maintenance(windows.values()))["all"])
+    for index, words in enumerate(windows):
+        name = f"maintenance_windows[{index}]"
+        assert any(name in line and words in line for line in refusal.splitlines())

@@ -58,18 +58,23 @@ def plan_company(root):
     return json.loads(terraform.run(root, "show", "-json", "plan"))
 
 
+def at_caller(refusal):
+    """The lines of a refusal that point at the module's caller, rather than into the module."""
+    return "\n".join(line for line in refusal.splitlines() if line.startswith("caller: "))
+
+
 class Plan:
     def __init__(self, document):
         self.document = document
         # module.scalers["default"] becomes module.default_scaler, and so on.
         self.resources = {
-            re.sub(r'scalers\["(\w+)"\]', r"\1_scaler", one["address"]): one
-            for one in document["resource_changes"]
-            if "module_address" in one
+            re.sub(r'scalers\["(\w+)"\]', r"\1_scaler", resource["address"]): resource
+            for resource in document["resource_changes"]
+            if "module_address" in resource
         }
 
     def resource(self, address):
-        """In an address, "a/b/" stands for "module.a.module.b."."""
+        """A resource's planned change. In an address, "a/b/" stands for "module.a.module.b."."""
         return self.resources[re.sub(r"([^/]+)/", r"module.\1.", address)]["change"]
 
     def __getitem__(self, address):
@@ -79,9 +84,10 @@ class Plan:
     def all(self, kind=None, *modules):
         """{address: known values} of one type of resource, or any, in these modules, or all."""
         return {
-            address: one["change"]["after"]
-            for address, one in self.resources.items()
-            if kind in (None, one["type"]) and (not modules or address.split(".")[1] in modules)
+            address: resource["change"]["after"]
+            for address, resource in self.resources.items()
+            if kind in (None, resource["type"])
+            and (not modules or address.split(".")[1] in modules)
         }
 
     def output(self, name):

@@ -48,16 +48,6 @@ variable "function" {
     layers             = list(string)
     vpc                = object({ subnet_ids = list(string), security_group_ids = list(string), clean_up_interfaces = optional(bool, false) })
   })
-
-  validation {
-    condition     = var.function.memory_mb >= 128 && var.function.memory_mb <= 10240
-    error_message = "function.memory_mb must be from 128 to 10240."
-  }
-
-  validation {
-    condition     = contains([0, 1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653], var.function.log_retention_days)
-    error_message = "function.log_retention_days must be 1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653, or 0 to keep logs for good."
-  }
 }
 
 variable "iam" {

@@ -34,10 +34,10 @@ locals {
       value = try(trimspace(regex("(?s)=(.*)", field)[0]), null)
     }
   ]
-  numbers = [for one in local.settings : one if one.key != null && one.key != "AlarmGroup" && one.value != null && one.value != ""]
-  given   = merge([for one in local.numbers : { (one.key) = one.value }]...)
+  numbers = [for setting in local.settings : setting if setting.key != null && setting.key != "AlarmGroup" && setting.value != null && setting.value != ""]
+  given   = merge([for setting in local.numbers : { (setting.key) = setting.value }]...)
 
-  # The others name an alarm file, from which each instance gets an alarm.
+  # These heads name something of the user's. The others name a file, which gives each instance an alarm.
   external = contains(["alarmname", "sqs"], local.head)
 
   location = join("", [
@@ -54,14 +54,14 @@ locals {
     length(var.text) <= 2048 ? "" : "it is longer than the limit of 2048 characters.",
     trimspace(join("", slice(local.items, 1, length(local.items)))) == "" ? "" : "separate settings with commas, and write a literal semicolon as \\;.",
     [
-      for one in local.settings : "${jsonencode(one.text)} must be KEY=VALUE, with a key of ${join(", ", local.keys)}. A decimal takes a point, and a literal comma is written \\,."
-      if one.key == null || one.value == null
+      for setting in local.settings : "${jsonencode(setting.text)} must be KEY=VALUE, with a key of ${join(", ", local.keys)}. A decimal takes a point, and a literal comma is written \\,."
+      if setting.key == null || setting.value == null
     ],
     [
-      for one in local.numbers :
-      !can(regex(local.number, one.value)) ? "${one.key} must be a number, not ${jsonencode(one.value)}." :
-      contains(["Divider", "PerInstance"], one.key) && tonumber(one.value) <= 0 ? "${one.key} must be above 0." :
-      one.key == "Points" && tonumber(one.value) < 0 ? "Points must be 0 or more." : ""
+      for setting in local.numbers :
+      !can(regex(local.number, setting.value)) ? "${setting.key} must be a number, not ${jsonencode(setting.value)}." :
+      contains(["Divider", "PerInstance"], setting.key) && tonumber(setting.value) <= 0 ? "${setting.key} must be above 0." :
+      setting.key == "Points" && tonumber(setting.value) < 0 ? "Points must be 0 or more." : ""
     ],
     local.head == "alarmname" && length(local.target) > 255 ? "an alarm's name has at most 255 characters." : "",
     local.head == "alarmname" && startswith(local.target, "arn:") ? "alarmname: takes the alarm's name, not its ARN." : "",

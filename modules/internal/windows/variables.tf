@@ -1,5 +1,5 @@
 variable "windows" {
-  description = "Weekly windows. A key is the name that the user knows, such as `quiet_hours[0]`. No days means every day; no times, the whole day. With `dates`, it opens only on those, and never on `except_dates`."
+  description = "Weekly windows, under any keys. No days means every day; no times, the whole day. With `dates`, it opens only on those, and never on `except_dates`."
   type = map(object({
     days         = optional(list(string), ["mon-sun"])
     start        = optional(string, "00:00")
