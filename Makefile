@@ -3,14 +3,19 @@ BIN := .venv/bin
 VENV := .venv/installed
 OLD_BOTO3 := .tools/old-boto3
 BENCH ?= scaling morning scaler_workers scaler_cost scaler_tick reminder_load reminder_faults reminder_cost cold_start
+TOOLS := tool-terraform tool-tflint tool-chromium
 
-.PHONY: help demo test test-unit test-aws test-old-boto3 test-plan test-e2e test-all all-thorough all-upgrade lint format bench clean tools
+.PHONY: help demo check test test-unit test-aws test-old-boto3 test-plan test-e2e test-all \
+	all-thorough all-upgrade lint lint-python format bench clean tools $(TOOLS)
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
 
-demo: $(VENV) ## Apply both modules to a local AWS and watch them work
+demo: tool-terraform ## Apply both modules to a local AWS and watch them work
 	@$(BIN)/python -m dev.demo
+
+check: lint-python ## Python's linters, the unit tests, and the simulated AWS on one engine
+	$(BIN)/pytest -q --numprocesses=auto --dist=worksteal tests/unit tests/aws -k "not step_functions and not test_in_browser"
 
 # The end-to-end tests take longest and mostly wait, so the rest run beside them.
 test: tools ## Everything that CI runs
@@ -19,20 +24,20 @@ test: tools ## Everything that CI runs
 test-unit: $(VENV) ## The pure decisions and the command's offline parts
 	$(BIN)/pytest -q tests/unit
 
-test-aws: $(VENV) ## The deployed handlers, on a simulated AWS and on moto
+test-aws: tool-chromium ## The deployed handlers, on a simulated AWS and on moto
 	$(BIN)/pytest -q tests/aws
 
 test-old-boto3: $(OLD_BOTO3) ## The same, on the older boto3 that Lambda ships
 	PYTHONPATH=$(OLD_BOTO3) $(BIN)/pytest -q tests/aws/reminder tests/aws/scaler
 
-test-plan: $(VENV) ## What a plan accepts and refuses; the examples and the docs validate
+test-plan: tool-terraform ## What a plan accepts and refuses, the modules' own tests, the examples and the docs
 	$(BIN)/pytest -q tests/plan
 
-test-e2e: $(VENV) ## Apply, behaviour, an empty second plan and destroy, on MiniStack
+test-e2e: tool-terraform tool-chromium ## Apply, behaviour, an empty second plan and destroy, on MiniStack
 	$(BIN)/pytest -q -p terraform tests/e2e $(E2E)
 
 test-all: tools ## Also upgrades, Terraform as well as OpenTofu, and the oldest versions allowed
-	@ALARMLOOP_TERRAFORM=oldest/tofu $(MAKE) --no-print-directory tools
+	@ALARMLOOP_TERRAFORM=oldest/tofu $(MAKE) --no-print-directory tool-terraform
 	@$(MAKE) --no-print-directory --keep-going --jobs=4 all-thorough all-upgrade all-oldest-tofu all-oldest-terraform test
 
 all-thorough:
@@ -44,15 +49,17 @@ all-upgrade:
 all-oldest-%:
 	ALARMLOOP_TERRAFORM=oldest/$* $(MAKE) -j1 -k test-e2e test-plan
 
-lint: $(VENV) ## ruff, mypy, import rules, fmt, tflint, Checkov, and stale tables
+lint: lint-python tool-terraform tool-tflint ## ruff, mypy, import rules, stale tables, fmt, tflint and Checkov
+	$(BIN)/python -m dev.lint_terraform
+
+lint-python: $(VENV)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/python -m dev.reference --check
-	$(BIN)/python -m dev.lint_terraform
 
-format: $(VENV) ## Format the code, and write the modules' input and output tables
+format: tool-terraform ## Format the code, and write the modules' input and output tables
 	$(BIN)/ruff format
 	$(BIN)/python -m dev.lint_terraform --fix
 	$(BIN)/python -m dev.reference
@@ -60,11 +67,14 @@ format: $(VENV) ## Format the code, and write the modules' input and output tabl
 bench: $(VENV) ## The figures in docs/benchmarks.md; BENCH=scaling runs one
 	@for name in $(BENCH); do $(BIN)/python -m dev.bench.$$name || exit; done
 
-clean: ## Remove what the set-up installed
+clean: ## Remove .venv and .tools. System packages stay
 	rm -rf .venv .tools
 
-tools: $(VENV)
-	@$(BIN)/python -c 'from dev import tools; tools.terraform(); tools.tflint(); tools.isolated("ministack")'
+tools: $(TOOLS) ## Install what the tests need, system packages included: see CONTRIBUTING.md
+	@$(BIN)/python -c 'from dev import tools; tools.isolated("ministack")'
+
+$(TOOLS): tool-%: $(VENV)
+	@$(BIN)/python -m dev.tools $*
 
 $(VENV): pyproject.toml dev/requirements/dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=/path/to/python")'

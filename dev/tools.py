@@ -1,4 +1,8 @@
-"""Finds or installs the programs that the demo and the tests need, under .tools/."""
+"""Finds the programs that the demo and the tests need, and installs them when run as a script.
+
+`python -m dev.tools TOOL` installs terraform, tflint or chromium, unless it is there already.
+Nothing else installs a system package: a test that lacks a program says what to run.
+"""
 
 import os
 import platform
@@ -8,6 +12,9 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
+
+from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = ROOT / ".tools"
@@ -39,24 +46,46 @@ class Program:
     env: dict[str, str]
 
 
+@dataclass(frozen=True)
+class CondaSet:
+    """Pinned builds from conda-forge, and the folder that they are installed in."""
+
+    home: Path
+    versions: dict[str, str]
+
+    @property
+    def packages(self) -> list[str]:
+        return [f"{package}={version}" for package, version in self.versions.items()]
+
+    def is_installed(self) -> bool:
+        record = self.home / "installed.txt"
+        return record.exists() and record.read_text().split() == self.packages
+
+    def program(self, name: str) -> Program | None:
+        if not self.is_installed() or _lacks_qemu():
+            return None
+        settings = {
+            "TF_CLI_CONFIG_FILE": str(self.home / "terraformrc"),
+            "TFLINT_PLUGIN_DIR": str(self.home / "tflint"),
+        }
+        return Program(self.home / "bin" / name, settings)
+
+
+CONDA_SETS = {"current": CondaSet(TOOLS, CURRENT), "oldest": CondaSet(TOOLS / "oldest", OLDEST)}
+
+
 def terraform() -> Program:
     """OpenTofu or Terraform. ALARMLOOP_TERRAFORM picks a pinned one, such as oldest/terraform."""
-    if choice := os.environ.get("ALARMLOOP_TERRAFORM"):
-        versions, name = choice.split("/")
-        return _from_conda(name, oldest=versions == "oldest")
-    return _on_path("tofu") or _on_path("terraform") or _from_conda("tofu")
+    return _find_terraform() or _missing("OpenTofu or Terraform", "terraform")
 
 
 def tflint() -> Program:
-    return _on_path("tflint") or _from_conda("tflint")
+    return _find_tflint() or _missing("tflint", "tflint")
 
 
-def chromium(downloaded: str) -> str:
-    """`downloaded` is where `playwright install chromium` would have put one."""
-    found = shutil.which("chromium") or shutil.which(downloaded)
-    if found is None:
-        _apt_install("chromium")
-    return found or str(shutil.which("chromium"))
+def chromium() -> str:
+    """The browser's path. Call it before starting Playwright, which cannot be started twice."""
+    return _find_chromium() or _missing("Chromium", "chromium")
 
 
 def isolated(name: str) -> Path:
@@ -65,10 +94,40 @@ def isolated(name: str) -> Path:
     home = TOOLS / name
     installed = home / "installed.txt"
     if not installed.exists() or installed.read_text() != requirements.read_text():
+        print(f"Installing {name} into {home.relative_to(ROOT)} (once)", flush=True)
         _run(sys.executable, "-m", "venv", "--clear", home)
         _run(home / "bin" / "pip", "install", "--quiet", "--no-compile", "-r", requirements)
         shutil.copy(requirements, installed)
     return home / "bin"
+
+
+def _missing(title: str, tool: str) -> NoReturn:
+    sys.exit(f"{title} is not set up. Run `make tool-{tool}`.")
+
+
+def _pinned_terraform() -> tuple[CondaSet, str]:
+    """The set and the program that ALARMLOOP_TERRAFORM names, or else the current OpenTofu."""
+    versions, name = (os.environ.get("ALARMLOOP_TERRAFORM") or "current/tofu").split("/")
+    return CONDA_SETS[versions], name
+
+
+def _find_terraform() -> Program | None:
+    conda, name = _pinned_terraform()
+    if os.environ.get("ALARMLOOP_TERRAFORM"):
+        return conda.program(name)
+    return _on_path("tofu") or _on_path("terraform") or conda.program(name)
+
+
+def _find_tflint() -> Program | None:
+    return _on_path("tflint") or CONDA_SETS["current"].program("tflint")
+
+
+def _find_chromium() -> str | None:
+    """The one on PATH, or else the one that `playwright install chromium` has downloaded."""
+    if found := shutil.which("chromium"):
+        return found
+    with sync_playwright() as playwright:
+        return shutil.which(playwright.chromium.executable_path)
 
 
 def _on_path(name: str) -> Program | None:
@@ -87,23 +146,22 @@ def _on_path(name: str) -> Program | None:
     )
 
 
-def _from_conda(name: str, *, oldest: bool = False) -> Program:
-    home, versions = (TOOLS / "oldest", OLDEST) if oldest else (TOOLS, CURRENT)
-    packages = [f"{package}={version}" for package, version in versions.items()]
-    installed = home / "installed.txt"
-    if not installed.exists() or installed.read_text().split() != packages:
-        if platform.system() != "Linux" or not shutil.which("micromamba"):
-            wanted = "tflint" if name == "tflint" else "OpenTofu or Terraform, 1.9 or later,"
-            sys.exit(f"Install {wanted} and put it on PATH.")
-        _install_from_conda(home, packages)
-        installed.write_text("\n".join(packages))
-    settings = {"TF_CLI_CONFIG_FILE": home / "terraformrc", "TFLINT_PLUGIN_DIR": home / "tflint"}
-    return Program(home / "bin" / name, {key: str(path) for key, path in settings.items()})
+def _set_up_conda(conda: CondaSet, title: str) -> None:
+    if platform.system() != "Linux" or not (conda.is_installed() or shutil.which("micromamba")):
+        sys.exit(f"Install {title} and put it on PATH.")
+    if _lacks_qemu():
+        _apt_install(
+            ["qemu-user-static", "libc6-amd64-cross"],
+            reason="conda-forge builds OpenTofu, Terraform and tflint for x86-64 only",
+        )
+    if not conda.is_installed():
+        folder = conda.home.relative_to(ROOT)
+        print(f"Installing {', '.join(conda.packages)} into {folder} (1.5 GB, once)", flush=True)
+        _install_from_conda(conda.home, conda.packages)
+        (conda.home / "installed.txt").write_text("\n".join(conda.packages))
 
 
 def _install_from_conda(home: Path, packages: list[str]) -> None:
-    if _needs_qemu() and not (shutil.which(QEMU) and X86_LIBRARIES.exists()):
-        _apt_install("qemu-user-static", "libc6-amd64-cross")
     prefix, mirror = home / "conda", home / "mirror"
     for stale in (prefix, mirror):
         shutil.rmtree(stale, ignore_errors=True)
@@ -130,6 +188,10 @@ def _needs_qemu() -> bool:
     return platform.machine() != "x86_64"
 
 
+def _lacks_qemu() -> bool:
+    return _needs_qemu() and not (shutil.which(QEMU) and X86_LIBRARIES.exists())
+
+
 def _write_launcher(path: Path, binary: Path, *arguments: str) -> None:
     # Collecting garbage only when memory is short saves a quarter of the time under qemu.
     qemu = ["env", "GOGC=off", "GOMEMLIMIT=1GiB", QEMU, "-L", str(X86_LIBRARIES)]
@@ -139,9 +201,11 @@ def _write_launcher(path: Path, binary: Path, *arguments: str) -> None:
     path.chmod(0o755)
 
 
-def _apt_install(*packages: str) -> None:
+def _apt_install(packages: list[str], *, reason: str) -> None:
+    names = " and ".join(packages)
     if os.geteuid() != 0 or not shutil.which("apt-get"):
-        sys.exit(f"Install {' and '.join(packages)} with your package manager, then try again.")
+        sys.exit(f"Install {names} with your package manager, because {reason}. Then try again.")
+    print(f"Installing {names} on this system with apt-get, because {reason}.", flush=True)
     _run("apt-get", "update", "-qq")
     _run("apt-get", "install", "-qq", "--no-install-recommends", *packages)
 
@@ -150,3 +214,16 @@ def _run(*command: str | Path) -> None:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         sys.exit(f"{done.stdout}{done.stderr}\nSet-up failed: {shlex.join(map(str, command))}")
+
+
+def install(tool: str) -> None:
+    if tool == "terraform" and not _find_terraform():
+        _set_up_conda(_pinned_terraform()[0], "OpenTofu or Terraform, 1.9 or later,")
+    if tool == "tflint" and not _find_tflint():
+        _set_up_conda(CONDA_SETS["current"], "tflint")
+    if tool == "chromium" and not _find_chromium():
+        _apt_install(["chromium"], reason="the acknowledge page is tested in a browser")
+
+
+if __name__ == "__main__":
+    install(sys.argv[1])

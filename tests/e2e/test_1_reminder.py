@@ -17,10 +17,10 @@ from tests.support.e2e import REMINDERS, SANDBOX, ask, eventually
 def names(stack):
     """Each reminder's `name`."""
     tags = {
-        key: boto3.client("lambda").list_tags(Resource=one["function_arn"])["Tags"]
-        for key, one in stack["reminders"].items()
+        key: boto3.client("lambda").list_tags(Resource=reminder["function_arn"])["Tags"]
+        for key, reminder in stack["reminders"].items()
     }
-    return {key: one["alarmloop:name"] for key, one in tags.items()}
+    return {key: found["alarmloop:name"] for key, found in tags.items()}
 
 
 def test_the_event_repeats_until_the_alarm_clears_or_goes_or_the_limit_is_reached(alarms):
@@ -33,7 +33,7 @@ def test_the_event_repeats_until_the_alarm_clears_or_goes_or_the_limit_is_reache
     alarms.delete(deleted)
     alarms.assert_quiet(odd, starved, deleted, limited, weekly)
     for reminder in REMINDERS:
-        bodies = {one.body for one in alarms.heard(odd, reminder)}
+        bodies = {message.body for message in alarms.heard(odd, reminder)}
         assert [json.loads(body)["detail"]["alarmName"] for body in bodies] == [odd]
         assert alarms.numbers(odd, reminder)[:4] == [1, 2, 3, 4]
         assert alarms.numbers(limited, reminder) == [1, 2, 3]
@@ -62,7 +62,10 @@ def test_a_pager_joins_and_hears_the_all_clear(alarms, reminder):
     alarms.set(alarm, "OK")
 
     def states():
-        return [json.loads(one.body)["NewStateValue"] for one in alarms.heard(alarm, "escalation")]
+        return [
+            json.loads(message.body)["NewStateValue"]
+            for message in alarms.heard(alarm, "escalation")
+        ]
 
     eventually(lambda: "OK" in states())
     assert states()[0] == "ALARM"
@@ -77,7 +80,9 @@ def test_the_command_silences_explains_and_reports(alarms, names):
     alarms.assert_quiet(alarm)
 
     (episode,) = (
-        one for one in ask("reminder", "status", *first)["episodes"] if one["alarm"] == alarm
+        episode
+        for episode in ask("reminder", "status", *first)["episodes"]
+        if episode["alarm"] == alarm
     )
     assert episode["answer"]["by"] == boto3.client("sts").get_caller_identity()["Arn"]
     assert "snoozed" in ask("reminder", "why", alarm, *second)["status"]
@@ -91,9 +96,11 @@ def test_the_command_silences_explains_and_reports(alarms, names):
 def test_a_test_message_reaches_every_topic(inboxes, names):
     results = ask("reminder", "test", "--name", names["first"])["destinations"]
     assert len(results) >= 2
-    assert not any(one["error"] for one in results)
+    assert not any(result["error"] for result in results)
     for topic in ("first", "escalation"):
-        eventually(lambda t=topic: any("TEST" in one.subject for one in inboxes[t].collect()))
+        eventually(
+            lambda t=topic: any("TEST" in message.subject for message in inboxes[t].collect())
+        )
 
 
 def test_the_command_asks_which_deployment(names):
@@ -109,7 +116,7 @@ def test_the_default_format_gives_a_queue_the_event_and_its_ok(alarms):
     for reminder in REMINDERS:
 
         def states(topic=reminder):
-            bodies = (json.loads(one.body) for one in alarms.heard(alarm, topic))
+            bodies = (json.loads(message.body) for message in alarms.heard(alarm, topic))
             return {body["detail"]["state"]["value"] for body in bodies}
 
         eventually(lambda: states() == {"ALARM", "OK"})
@@ -120,12 +127,12 @@ def test_a_cascade_shares_a_message_whose_link_acknowledges_it(alarms, names, na
 
     def shared(topic):
         heard = alarms.heard(cascade[0], topic)
-        return [one for one in heard if all(alarm in one.body for alarm in cascade)]
+        return [message for message in heard if all(alarm in message.body for alarm in cascade)]
 
     def answered_by(reminder):
         prefix = ("--prefix", f"{name}/watched/text-")
         episodes = ask("reminder", "status", *prefix, "--name", names[reminder])["episodes"]
-        return [one["answer"] and one["answer"]["by"] for one in episodes]
+        return [episode["answer"] and episode["answer"]["by"] for episode in episodes]
 
     eventually(lambda: all(map(shared, REMINDERS)))
     message = re.search(r"--message (\w+)", shared("second")[-1].body)[1]
@@ -136,8 +143,8 @@ def test_a_cascade_shares_a_message_whose_link_acknowledges_it(alarms, names, na
     if not SANDBOX:  # MiniStack's host names do not resolve; it takes the same id in a path.
         identity, query = re.search(r"//(.*?)\..*\?(.*)", link).groups()
         link = f"{os.environ['AWS_ENDPOINT_URL']}/_aws/lambda-url/{identity}/?{query}"
+    chromium = tools.chromium()
     with sync_playwright() as playwright:
-        chromium = tools.chromium(playwright.chromium.executable_path)
         tab = playwright.chromium.launch(executable_path=chromium).new_page()
         tab.goto(link)
         tab.get_by_role("link", name=cascade[0]).click()
@@ -160,7 +167,7 @@ def test_a_silence_holds_an_alarm_until_it_is_ended(alarms, names, name):
     assert not alarms.heard(alarm, "first")
     ask("reminder", "unsilence", silence["id"], *first)
     alarms.wait_for(alarm, 1, topics=["first"])
-    kinds = {one["kind"] for one in ask("reminder", "history", alarm, *first)["entries"]}
+    kinds = {entry["kind"] for entry in ask("reminder", "history", alarm, *first)["entries"]}
     assert kinds == {"silence", "unsilence", "notification"}
 
 
@@ -175,7 +182,7 @@ def test_a_viewer_can_look_but_not_answer(alarms, names, stack, name):
     }
     viewer.pop("AWS_PROFILE", None)
     routes = ask("reminder", "routes", *first, env=viewer)["alarms"]
-    assert [one["watched"] for one in routes if one["alarm"] == alarm] == [True]
+    assert [route["watched"] for route in routes if route["alarm"] == alarm] == [True]
     assert ask("scaler", "status", "--name", name, env=viewer)["name"] == name
     for change in (("reminder", "ack", alarm, *first), ("scaler", "pause", "--name", name)):
         assert "AccessDenied" in alarmloop(*change, env=viewer).stderr

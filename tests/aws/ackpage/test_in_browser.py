@@ -19,8 +19,8 @@ HEBREW = "שגיאות 5xx בשרת"
 
 @pytest.fixture(scope="module")
 def browser():
+    chromium = tools.chromium()
     with sync_playwright() as playwright:
-        chromium = tools.chromium(playwright.chromium.executable_path)
         launched = playwright.chromium.launch(executable_path=chromium)
         yield launched
         launched.close()
@@ -32,7 +32,7 @@ def phone(browser):
 
 @pytest.fixture
 def served(page):
-    """Turns a link into one on loopback, served as a function URL would serve it."""
+    """A function that turns a link into one on loopback, which answers as a function URL does."""
     one_at_a_time = threading.Lock()
 
     class FunctionUrl(http.server.BaseHTTPRequestHandler):
@@ -56,8 +56,8 @@ def served(page):
 
 
 def fits(tab, size):
-    """No part of the page, and no table in it, needs scrolling sideways."""
-    widest = "Math.max(...[...document.querySelectorAll('html, td, h1')].map(one => one.getBoundingClientRect().right))"  # noqa: E501
+    """Whether the page, and each table in it, can be read without scrolling sideways."""
+    widest = "Math.max(...[...document.querySelectorAll('html, td, h1')].map(element => element.getBoundingClientRect().right))"  # noqa: E501
     return max(tab.evaluate(widest), tab.evaluate("document.body.scrollWidth")) <= size["width"]
 
 
@@ -100,7 +100,7 @@ def test_two_people_on_one_link(page, served, browser, tmp_path):
     ben.get_by_text("Resumed by ben").wait_for()
     ben.screenshot(path=tmp_path / "resumed.png", full_page=True)
     given = page.ask("12:02", "why")["episode"]["answers"]
-    assert [(one["verb"], one["by"]) for one in given] == [
+    assert [(answer["verb"], answer["by"]) for answer in given] == [
         ("ack", "ana (by link)"),
         ("resume", "ben (by link)"),
     ]
