@@ -27,7 +27,9 @@ def main() -> None:
     if mode:
         # Not --recursive, with which tflint runs its own binary again, past qemu.
         config = f"--config={tools.ROOT / '.tflint.hcl'}"
-        results += [_passes(tools.tflint(), f"--chdir={one}", config) for one in sorted(_modules())]
+        results += [
+            _passes(tools.tflint(), f"--chdir={module}", config) for module in sorted(_modules())
+        ]
         no_update_check = {"CKV_SKIP_PACKAGE_UPDATE_CHECK": "true"}
         checkov = tools.Program(tools.isolated("checkov") / "checkov", no_update_check)
         results.append(_passes(checkov, "--config-file", ".checkov.yaml"))

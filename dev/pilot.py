@@ -81,7 +81,10 @@ class Fleet:
         self._ec2.stop_instances(InstanceIds=self.instance_ids[count:])
 
     def carry(self, load: float, minutes: int = 1) -> float:
-        """Spreads a load, in percent of one instance, over the last minutes. Returns each's CPU."""
+        """Returns each running instance's CPU, once it is published for the last `minutes`.
+
+        They share `load`, which is in percent of one instance.
+        """
         running = self.running()
         cpu = min(100.0, load / len(running))
         self._cloudwatch.put_metric_data(
@@ -112,7 +115,7 @@ class Fleet:
 def alarmloop(
     *arguments: str, env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[str]:
-    """Runs the installed command."""
+    """Returns the finished process of the installed command."""
     command = Path(sys.executable).with_name("alarmloop")
     return subprocess.run(
         [command, *arguments], capture_output=True, text=True, env=env, check=False

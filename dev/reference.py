@@ -11,7 +11,7 @@ _LONGEST_INLINE_TYPE = 40
 
 
 def blocks(module: Path, kind: str) -> dict[str, dict[str, str]]:
-    """Each block's arguments, as written. `terraform fmt` makes indentation a safe guide."""
+    """Each block's arguments, as written. It goes by the indentation of `terraform fmt`."""
     source = "\n".join(file.read_text() for file in sorted(module.glob("*.tf")))
     found = re.findall(rf'^{kind} "(\w+)" {{\n(.*?)^}}', source, re.DOTALL | re.MULTILINE)
     argument = r"^  (\w+) += (.*(?:\n(?:    .*|  [\])}].*|  EOT|(?=\n    )))*)"
@@ -27,20 +27,20 @@ def blocks(module: Path, kind: str) -> dict[str, dict[str, str]]:
 def reference(module: Path) -> str:
     variables = blocks(module, "variable")
     long_types = {
-        name: one["type"]
-        for name, one in variables.items()
-        if len(one["type"]) > _LONGEST_INLINE_TYPE
+        name: variable["type"]
+        for name, variable in variables.items()
+        if len(variable["type"]) > _LONGEST_INLINE_TYPE
     }
     lines = ["## Inputs", "", "| Name | Type | Default | Meaning |", "|---|---|---|---|"]
-    for name, one in sorted(variables.items(), key=lambda item: "default" in item[1]):
-        kind = f"[below](#{name})" if name in long_types else _code(one["type"])
-        default = _code(one["default"]) if "default" in one else "required"
-        lines.append(f"| `{name}` | {kind} | {default} | {_prose(one['description'])} |")
+    for name, variable in sorted(variables.items(), key=lambda item: "default" in item[1]):
+        kind = f"[below](#{name})" if name in long_types else _code(variable["type"])
+        default = _code(variable["default"]) if "default" in variable else "required"
+        lines.append(f"| `{name}` | {kind} | {default} | {_prose(variable['description'])} |")
     for name, kind in long_types.items():
         lines += ["", f"### {name}", "", "```terraform", kind, "```"]
     lines += ["", "## Outputs", "", "| Name | Meaning |", "|---|---|"]
-    for name, one in blocks(module, "output").items():
-        lines.append(f"| `{name}` | {_prose(one['description'])} |")
+    for name, output in blocks(module, "output").items():
+        lines.append(f"| `{name}` | {_prose(output['description'])} |")
     return "\n".join(lines) + "\n"
 
 

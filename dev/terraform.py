@@ -33,4 +33,5 @@ def run(root: Path, *arguments: str, endpoint: str = NOWHERE) -> str:
 
 
 def outputs(root: Path) -> dict[str, Any]:
-    return {name: one["value"] for name, one in json.loads(run(root, "output", "-json")).items()}
+    described = json.loads(run(root, "output", "-json"))
+    return {name: output["value"] for name, output in described.items()}

@@ -21,7 +21,7 @@ class Scene:
         self.timeline = Timeline(title)
 
     def count(self, engine: str, state: str = "ALARM") -> int:
-        return sum(one.subject.startswith(state) for one in self.inboxes[engine].received)
+        return sum(message.subject.startswith(state) for message in self.inboxes[engine].received)
 
     def set_state(self, alarm: str, state: str) -> None:
         style = "bold red" if state == "ALARM" else "bold green"
@@ -63,7 +63,9 @@ def _repeats(scene: Scene, alarm: str) -> None:
     expect("investigating" in status, "the status to show the acknowledgement")
 
     scene.set_state(alarm, "OK")
-    scene.watch("word that it cleared", lambda: all(count(one, "OK") for one in scene.inboxes))
+    scene.watch(
+        "word that it cleared", lambda: all(count(engine, "OK") for engine in scene.inboxes)
+    )
     sent = count("step_functions")
     scene.watch_a_while()
     expect(count("sqs") == acknowledged, "no reminder after the acknowledgement")
@@ -89,7 +91,9 @@ def _cascade(scene: Scene, alarms: Sequence[str]) -> None:
     scene.watch("the first alarm, at once", lambda: received)
     for alarm in alarms[1:]:
         scene.set_state(alarm, "ALARM")
-    scene.watch("one message for the rest", lambda: all(one in received[-1].body for one in alarms))
+    scene.watch(
+        "one message for the rest", lambda: all(alarm in received[-1].body for alarm in alarms)
+    )
     expect(len(received) == 2, "two messages in all")
     (message,) = re.findall(r"--message (\w+)", received[-1].body)
     answer = scene.timeline.command("reminder", "ack", "--message", message, "--name", "sqs")

@@ -68,7 +68,7 @@ def _configuration(alarm: Alarm) -> dict[str, Any]:
 
 
 def _dimensions(alarm: Alarm) -> dict[str, str]:
-    return {one["Name"]: one["Value"] for one in alarm.get("Dimensions") or []}
+    return {dimension["Name"]: dimension["Value"] for dimension in alarm.get("Dimensions") or []}
 
 
 def evaluate_own_metric(alarm: Alarm) -> None:

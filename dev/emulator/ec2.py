@@ -45,7 +45,9 @@ def instance_xml(instance: dict[str, Any]) -> str:
 def rules_match(*rules: dict[str, Any]) -> Any:
     """Ports mean nothing in a rule for all protocols, such as the default one that is revoked."""
     no_ports = {"FromPort": None, "ToPort": None}
-    return _rules_match(*(one | no_ports if one["IpProtocol"] == "-1" else one for one in rules))
+    return _rules_match(
+        *(rule | no_ports if rule["IpProtocol"] == "-1" else rule for rule in rules)
+    )
 
 
 def describe_balancers(request: Any) -> Any:

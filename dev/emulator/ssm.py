@@ -51,7 +51,8 @@ def _list_invocations(request: Json) -> Json:
         if all(request.get(key) in (None, invocation[key]) for key in ("CommandId", "InstanceId"))
     ]
     for wanted in request.get("Filters", ()):  # Those on times let everything through.
-        found = [one for one in found if one.get(wanted["key"]) in (None, wanted["value"])]
+        key, value = wanted["key"], wanted["value"]
+        found = [invocation for invocation in found if invocation.get(key) in (None, value)]
     return {"CommandInvocations": found}
 
 

@@ -80,7 +80,7 @@ def repository(scratch):
 
 @pytest.fixture(scope="session")
 def bucket(name):
-    """Not in the stack: the provider's bucket resource calls a host name that MiniStack lacks."""
+    """A bucket's name. Terraform cannot make it: it would call a host that MiniStack lacks."""
     s3 = boto3.client("s3")
     place = {"CreateBucketConfiguration": {"LocationConstraint": s3.meta.region_name}}
     s3.create_bucket(Bucket=name, **({} if s3.meta.region_name == "us-east-1" else place))

@@ -28,7 +28,7 @@ def settle(fleet, load, size):
 
 def registered(stack):
     health = boto3.client("elbv2").describe_target_health(TargetGroupArn=stack["target_group"])
-    return sorted(one["Target"]["Id"] for one in health["TargetHealthDescriptions"])
+    return sorted(target["Target"]["Id"] for target in health["TargetHealthDescriptions"])
 
 
 def with_alarms(stack):
@@ -47,7 +47,7 @@ def test_the_fleet_follows_the_load_with_its_targets_and_alarms(stack, fleet, na
     assert registered(stack) == fleet.running()
     eventually(lambda: fleet.tick() and with_alarms(stack) == sorted(3 * fleet.running()))
     history = ask("scaler", "history", "--name", name)["entries"]
-    assert {"start", "register", "drain", "stop"} <= {one["action"] for one in history}
+    assert {"start", "register", "drain", "stop"} <= {entry["action"] for entry in history}
 
 
 def test_a_stranger_is_left_running(stack, fleet):
@@ -55,7 +55,7 @@ def test_a_stranger_is_left_running(stack, fleet):
 
 
 def test_actions_reach_the_topic(fleet, inboxes):
-    eventually(lambda: any("stop" in one.subject for one in inboxes["scaler"].collect()))
+    eventually(lambda: any("stop" in message.subject for message in inboxes["scaler"].collect()))
 
 
 def test_the_saved_fleet_scores_the_same_offline(fleet, name, tmp_path):

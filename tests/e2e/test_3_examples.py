@@ -23,7 +23,8 @@ def test_a_web_fleet_is_registered_and_shrinks_when_idle(stack):
     eventually(shrunk, pause=3)
     group = stack["web_fleet"]["target_group_arn"]
     targets = boto3.client("elbv2").describe_target_health(TargetGroupArn=group)
-    assert [one["Target"]["Id"] for one in targets["TargetHealthDescriptions"]] == fleet.running()
+    registered = [target["Target"]["Id"] for target in targets["TargetHealthDescriptions"]]
+    assert registered == fleet.running()
 
 
 def test_workers_start_for_jobs_and_stop_after_their_hook(stack, name):
@@ -35,7 +36,7 @@ def test_workers_start_for_jobs_and_stop_after_their_hook(stack, name):
 
     def hooks_run():
         invocations = ssm.list_command_invocations()["CommandInvocations"]
-        return sorted(one["InstanceId"] for one in invocations)
+        return sorted(invocation["InstanceId"] for invocation in invocations)
 
     settle(0)
     assert hooks_run() == sorted(fleet.instance_ids)

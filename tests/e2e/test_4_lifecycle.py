@@ -40,7 +40,8 @@ def test_new_code_and_the_other_engine_lose_no_count(
         alarms.wait_for(alarm, len(alarms.heard(alarm, reminder)) + 6, topics=[reminder])
         numbers = alarms.numbers(alarm, reminder)
         assert numbers == list(range(1, len(numbers) + 1))
-        assert len({one.attributes["episode"] for one in alarms.heard(alarm, reminder)}) == 1
+        episodes = {message.attributes["episode"] for message in alarms.heard(alarm, reminder)}
+        assert len(episodes) == 1
 
 
 def test_destroy_leaves_nothing_behind(runner, stack, alarms, name):

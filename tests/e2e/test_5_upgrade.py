@@ -64,7 +64,9 @@ def test_an_upgrade_keeps_counts_answers_timers_and_a_pin(root, repository, name
     run(root, "init")
     run(root, "plan", "-out=plan")
     changes = json.loads(run(root, "show", "-json", "plan"))["resource_changes"]
-    deleted = {one["type"] for one in changes if "delete" in one["change"]["actions"]}
+    deleted = {
+        resource["type"] for resource in changes if "delete" in resource["change"]["actions"]
+    }
     assert not deleted & STORES
     run(root, "apply", "-parallelism=60", "plan")
 

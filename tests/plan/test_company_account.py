@@ -11,7 +11,9 @@ KEY = "arn:aws:kms:us-east-1:123456789012:key/stores"
 
 def test_everything_that_takes_tags_has_them(plan):
     tags = {
-        address: one["tags"] for address, one in plan.all(None, *COMPANY).items() if "tags" in one
+        address: values["tags"]
+        for address, values in plan.all(None, *COMPANY).items()
+        if "tags" in values
     }
     assert len(tags) > 30
     assert [address for address, found in tags.items() if "team" not in (found or {})] == []
@@ -34,20 +36,21 @@ def test_no_role_is_created_where_one_is_given(plan, module):
 @pytest.mark.parametrize(
     ("kind", "key_of"),
     [
-        ("aws_cloudwatch_log_group", lambda one: one["kms_key_id"]),
-        ("aws_dynamodb_table", lambda one: one["server_side_encryption"][0]["kms_key_arn"]),
-        ("aws_sfn_state_machine", lambda one: one["encryption_configuration"][0]["kms_key_id"]),
-        ("aws_sns_topic", lambda one: one["kms_master_key_id"]),
-        ("aws_sqs_queue", lambda one: one["kms_master_key_id"]),
+        ("aws_cloudwatch_log_group", lambda store: store["kms_key_id"]),
+        ("aws_dynamodb_table", lambda store: store["server_side_encryption"][0]["kms_key_arn"]),
+        ("aws_sfn_state_machine", lambda store: store["encryption_configuration"][0]["kms_key_id"]),
+        ("aws_sns_topic", lambda store: store["kms_master_key_id"]),
+        ("aws_sqs_queue", lambda store: store["kms_master_key_id"]),
     ],
 )
 def test_every_store_uses_the_key(plan, kind, key_of):
-    assert {key_of(one) for one in plan.all(kind, *COMPANY).values()} == {KEY}
+    assert {key_of(store) for store in plan.all(kind, *COMPANY).values()} == {KEY}
 
 
 def test_every_function_is_in_the_vpc(plan):
     functions = plan.all("aws_lambda_function", *COMPANY).values()
-    assert [one["vpc_config"][0]["subnet_ids"] for one in functions] == [["subnet-0abc"]] * 3
+    subnets = [function["vpc_config"][0]["subnet_ids"] for function in functions]
+    assert subnets == [["subnet-0abc"]] * 3
 
 
 def test_a_security_group_is_made_only_on_request_and_opens_nothing(plan):
@@ -59,7 +62,7 @@ def test_a_security_group_is_made_only_on_request_and_opens_nothing(plan):
 
 def test_long_names_that_differ_at_the_end_do_not_collide(plan):
     names = Counter(
-        (kind, one[field])
+        (kind, values[field])
         for kind, field in {
             "aws_cloudwatch_event_rule": "name",
             "aws_cloudwatch_metric_alarm": "alarm_name",
@@ -67,7 +70,7 @@ def test_long_names_that_differ_at_the_end_do_not_collide(plan):
             "aws_lambda_function": "function_name",
             "aws_ssm_document": "name",
         }.items()
-        for one in plan.all(kind, "their_scaler", "observing_scaler").values()
+        for values in plan.all(kind, "their_scaler", "observing_scaler").values()
     )
     assert set(names.values()) == {1}
 
@@ -92,7 +95,7 @@ def test_what_a_partition_lacks_is_left_out(plan, module, logs, recursion, mappi
     settings = plan.all("aws_lambda_function_recursion_config", module).values()
 
     assert (logging["log_format"], logging["application_log_level"] or None) == logs
-    assert [one["recursive_loop"] for one in settings] == recursion
+    assert [setting["recursive_loop"] for setting in settings] == recursion
     assert bool(plan[f"{module}/aws_lambda_event_source_mapping.wakeups"]["tags"]) == mapping_tags
 
 

@@ -21,7 +21,7 @@ HEALTH = "arn:aws:sns:us-east-1:123456789012:health"
 
 
 def reminder_settings(plan, module):
-    """The queues' and the page's addresses are unknown at plan, so the simulation's stand in."""
+    """The planned settings, with the simulation's addresses for those unknown at plan."""
     keys = plan.resource(f"{module}/function/terraform_data.settings")["after_unknown"]["input"]
     unknown = {key: config.config()[key] for key, is_unknown in keys.items() if is_unknown}
     assert unknown.keys() <= {"queue_url", "dead_letter_url", "ack_link"}
@@ -30,7 +30,9 @@ def reminder_settings(plan, module):
 
 def test_the_reminder_loads_its_planned_config(plan):
     settings = reminder_settings(plan, "reminder")
-    tables = [plan[f'reminder/aws_dynamodb_table.this["{one}"]'] for one in ("ledger", "history")]
+    tables = [
+        plan[f'reminder/aws_dynamodb_table.this["{table}"]'] for table in ("ledger", "history")
+    ]
 
     assert [settings.ledger_table, settings.history_table] == [table["name"] for table in tables]
     assert settings.state_machine_arn == config.STATE_MACHINE_ARN
@@ -120,7 +122,8 @@ def test_what_holds_users_data_has_the_address_and_name_that_it_was_released_wit
 @pytest.mark.parametrize("module", ["reminder", "scaler"])
 def test_health_alarms_tell_their_topic_of_both_alarm_and_ok(plan, module):
     alarms = plan.all("aws_cloudwatch_metric_alarm", module).values()
-    assert [(one["alarm_actions"], one["ok_actions"]) for one in alarms] == [([HEALTH],) * 2] * 3
+    actions = [(alarm["alarm_actions"], alarm["ok_actions"]) for alarm in alarms]
+    assert actions == [([HEALTH], [HEALTH])] * 3
 
 
 @pytest.mark.parametrize(
@@ -133,9 +136,9 @@ def test_health_alarms_tell_their_topic_of_both_alarm_and_ok(plan, module):
 )
 def test_a_heartbeat_alarm_fires_on_silence(plan, module, name, metric, dimensions, minutes):
     alarm = plan[f'{module}/health_alarms/aws_cloudwatch_metric_alarm.this["{name}"]']
-    (beats,) = (one["metric"][0] for one in alarm["metric_query"] if one["id"] == "beats")
+    (beats,) = (query["metric"][0] for query in alarm["metric_query"] if query["id"] == "beats")
 
-    assert [one["id"] for one in alarm["metric_query"] if one["return_data"]] == ["alive"]
+    assert [query["id"] for query in alarm["metric_query"] if query["return_data"]] == ["alive"]
     assert (beats["metric_name"], beats["dimensions"]) == (metric, dimensions)
     assert (beats["stat"], alarm["comparison_operator"]) == ("SampleCount", "LessThanThreshold")
     assert (alarm["threshold"], alarm["treat_missing_data"]) == (1, "breaching")
@@ -185,7 +188,7 @@ def test_a_heartbeat_alarm_counts_the_time_before_it_existed_as_healthy(planner)
 )
 def test_resources_are_made_in_order(plan, module, later, earlier):
     source = plan.document["configuration"]["root_module"]["module_calls"][module]["module"]
-    (resource,) = (one for one in source["resources"] if one["address"] == later)
+    (resource,) = (resource for resource in source["resources"] if resource["address"] == later)
     assert earlier in resource["depends_on"]
 
 
@@ -193,7 +196,7 @@ def hook(plan, name):
     text = plan[f'scaler/aws_ssm_document.hook["{name}"]']["content"]
     document = json.loads(text)
     assert "parameters" not in document
-    steps = {one["precondition"]["StringEquals"][1]: one for one in document["mainSteps"]}
+    steps = {step["precondition"]["StringEquals"][1]: step for step in document["mainSteps"]}
     assert {platform: step["action"] for platform, step in steps.items()} == {
         "Linux": "aws:runShellScript",
         "MacOS": "aws:runShellScript",
@@ -221,12 +224,14 @@ def test_a_hook_runs_as_typed_and_fails_at_its_first_failing_line(plan, name, ou
 
 def test_the_dashboard_shows_the_wanted_size(plan):
     dashboard = plan["scaler/aws_cloudwatch_dashboard.this[0]"]["dashboard_body"]
-    graphs = [one["properties"].get("metrics", []) for one in json.loads(dashboard)["widgets"]]
+    graphs = [
+        widget["properties"].get("metrics", []) for widget in json.loads(dashboard)["widgets"]
+    ]
     assert [["alarmloop", name, "Scaler", "web"] for name in ("Serving", "Wanted")] in graphs
 
 
 def run_in_zip(plan, module, program, folder):
-    """Runs Python on the files of a function's zip, and returns the finished process."""
+    """The finished process of a Python program that ran among the files of a function's zip."""
     for source in plan[f"{module}/function/data.archive_file.code"]["source"]:
         # config.json may be unknown at plan.
         (folder / source["filename"]).write_text(source.get("content", ""))

@@ -31,9 +31,11 @@ BY_AWS = {
 
 def assert_least_privilege(policy, asked, by_aws=()):
     granted = grants(policy)
-    refused = {one[:2] for one in asked if not any(allows(grant, one) for grant in granted)}
+    refused = {
+        request[:2] for request in asked if not any(allows(grant, request) for grant in granted)
+    }
     assert refused == set()
-    used = {grant.action for grant in granted if any(allows(grant, one) for one in asked)}
+    used = {grant.action for grant in granted if any(allows(grant, request) for request in asked)}
     assert {grant.action for grant in grants(policy, without=BY_AWS)} - used == set(by_aws)
 
 
@@ -61,7 +63,7 @@ def test_the_reminder_and_its_members_reader(plan):
 
     def asked(as_member):
         chosen = (call for call in calls if (call.access_key == OTHER) == as_member)
-        return [one for call in chosen for one in requests(call, TABLES)]
+        return [request for call in chosen for request in requests(call, TABLES)]
 
     poller = ["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"]
     assert_least_privilege(plan.output("policies")["reminder role"], asked(False), poller)
@@ -79,7 +81,7 @@ def test_the_acknowledge_page(plan):
         for kind in ("alarm", "message"):
             assert site.open("12:03", site.link(kind)).press("ack").status == 200
 
-    asked = [one for call in calls for one in requests(call, TABLES)]
+    asked = [request for call in calls for request in requests(call, TABLES)]
     assert_least_privilege(plan.output("policies")["page role"], asked)
 
 
@@ -100,12 +102,13 @@ def test_the_scaler_with_its_planned_config(plan):
             assert "error" not in world.command(command)
         world.invoke({"tf": {"action": "delete"}})
 
-    tags = {one.id: one.tags for one in world.fleet} | {one.arn: one.tags for one in groups}
+    tags = {machine.id: machine.tags for machine in world.fleet}
+    tags |= {group.arn: group.tags for group in groups}
 
     def tags_of(arn):
         return tags.get(arn.rpartition(":instance/")[2], {})
 
-    asked = [one for call in calls for one in requests(call, TABLES, tags_of)]
+    asked = [request for call in calls for request in requests(call, TABLES, tags_of)]
     assert_least_privilege(
         plan.output("policies")["scaler role"], asked, ["cloudwatch:TagResource"]
     )

@@ -44,7 +44,7 @@ def canonical(condition):
 
 
 def allowed(policy):
-    return {(one.action, one.resource, canonical(one.condition)) for one in grants(policy)}
+    return {(grant.action, grant.resource, canonical(grant.condition)) for grant in grants(policy)}
 
 
 def via(service):
@@ -204,7 +204,7 @@ def role_policy(plan, role):
 
 
 def actions(plan, module):
-    return {one.action for one in grants(role_policy(plan, f"{module}/function/role/"))}
+    return {grant.action for grant in grants(role_policy(plan, f"{module}/function/role/"))}
 
 
 @pytest.mark.parametrize("role", ROLES)
@@ -238,9 +238,9 @@ def test_a_scaler_that_observes_can_change_no_instance(plan):
 
 def test_every_one_of_the_fleets_tags_is_required(plan):
     (tagged,) = (
-        one.condition
-        for one in grants(role_policy(plan, "observing_scaler/function/role/"))
-        if one.resource.endswith(":targetgroup/*")
+        grant.condition
+        for grant in grants(role_policy(plan, "observing_scaler/function/role/"))
+        if grant.resource.endswith(":targetgroup/*")
     )
     assert tagged == {
         "StringEquals": {"aws:ResourceTag/team": "payments", "aws:ResourceTag/tier": "web"}
@@ -321,7 +321,10 @@ def test_the_wake_up_topic_takes_only_this_accounts_alarms(plan):
 
 def test_only_a_deployments_own_rules_and_topic_invoke_its_function(plan):
     permissions = plan.all("aws_lambda_permission", "reminder", "scaler").values()
-    assert {(one["function_name"], one["principal"], one["source_arn"]) for one in permissions} == {
+    assert {
+        (permission["function_name"], permission["principal"], permission["source_arn"])
+        for permission in permissions
+    } == {
         (function, f"{service}.amazonaws.com", f"arn:aws:{service}:{HERE}:{source}")
         for function, service, source in [
             ("alarmloop-reminder", "events", "rule/alarmloop-reminder-sweep"),
@@ -333,7 +336,7 @@ def test_only_a_deployments_own_rules_and_topic_invoke_its_function(plan):
 
 
 def test_every_policy_agrees_with_the_service_authorization_reference(plan):
-    policies = [one["policy"] for one in plan.all().values() if one.get("policy")]
+    policies = [values["policy"] for values in plan.all().values() if values.get("policy")]
     faults = defaultdict(set)
     for policy in [*policies, *plan.output("policies").values()]:
         for statement in json.loads(policy)["Statement"]:
@@ -349,16 +352,19 @@ def reference_faults(statement):
     for grant in statement:
         service, name = grant.action.split(":")
         names = REFERENCE.actions.get_actions_for_service(service)
-        matched = [one for one in names if like(one.lower(), name.lower())]
+        matched = [action for action in names if like(action.lower(), name.lower())]
         if not matched:
             yield grant.action, "no such action"
-        for details in (REFERENCE.actions.get_action_details(service, one) for one in matched):
-            kinds = [one for one in details["resourceTypes"] if fits(service, one, grant.resource)]
+        for action in matched:
+            details = REFERENCE.actions.get_action_details(service, action)
+            kinds = [
+                kind for kind in details["resourceTypes"] if fits(service, kind, grant.resource)
+            ]
             if not kinds and grant.resource != "*":
                 yield grant.action, f"does not take {grant.resource}"
-            known_keys.update(details["conditionKeys"], *(keys_of(service, one) for one in kinds))
+            known_keys.update(details["conditionKeys"], *(keys_of(service, kind) for kind in kinds))
     for key in (key for keys in statement[0].condition.values() for key in keys):
-        if not any(like(key, as_pattern(one)) for one in known_keys):
+        if not any(like(key, as_pattern(known)) for known in known_keys):
             yield statement[0].action, f"does not take {key}"
 
 
@@ -368,7 +374,7 @@ def fits(service, kind, resource):
     parts = arn.split(":")
     shorter = (":".join([*parts[:end], "*"]) for end in range(6, len(parts)))
     prefixes = shorter if resource.endswith((":*", "/*")) else []
-    return any(like(resource, as_pattern(one)) for one in [arn, *prefixes]) or (
+    return any(like(resource, as_pattern(pattern)) for pattern in [arn, *prefixes]) or (
         resource.endswith("/*") and like(f"{resource}/*", as_pattern(arn))
     )
 

@@ -59,11 +59,11 @@ def watched(plan, module, dimension):
     """The function's own metrics that its health alarms name."""
     alarms = plan.all("aws_cloudwatch_metric_alarm", module).values()
     queried = [
-        one for alarm in alarms for query in alarm["metric_query"] for one in query["metric"]
+        metric for alarm in alarms for query in alarm["metric_query"] for metric in query["metric"]
     ]
-    own = [one for one in [*alarms, *queried] if one["namespace"] == "alarmloop"]
-    assert all(one["dimensions"] == dimension for one in own)
-    return {one["metric_name"] for one in own}
+    own = [metric for metric in [*alarms, *queried] if metric["namespace"] == "alarmloop"]
+    assert all(metric["dimensions"] == dimension for metric in own)
+    return {metric["metric_name"] for metric in own}
 
 
 def test_the_scalers_health_alarms_watch_metrics_that_it_publishes(plan):

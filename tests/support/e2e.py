@@ -68,13 +68,17 @@ class Alarms:
         received = self._inboxes[topic].received
         # Only the event format has attributes.
         return [
-            one
-            for one in received
-            if (one.attributes.get("alarm_name") == name if one.attributes else name in one.body)
+            message
+            for message in received
+            if (
+                message.attributes.get("alarm_name") == name
+                if message.attributes
+                else name in message.body
+            )
         ]
 
     def numbers(self, name, topic):
-        return sorted(int(one.attributes["number"]) for one in self.heard(name, topic))
+        return sorted(int(message.attributes["number"]) for message in self.heard(name, topic))
 
     def wait_for(self, name, count, topics=REMINDERS):
         eventually(lambda: all(len(self.heard(name, topic)) >= count for topic in topics))

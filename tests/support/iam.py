@@ -68,7 +68,7 @@ def allows(grant, request):
 
 def _holds(operator, values, wanted):
     matches = [
-        any(like(value, one) for one in wanted) if "Like" in operator else value in wanted
+        any(like(value, pattern) for pattern in wanted) if "Like" in operator else value in wanted
         for value in values
     ]
     if operator.startswith("ForAllValues:") or operator.endswith("IfExists"):
@@ -91,15 +91,19 @@ def requests(call, tables, tags_of=lambda _: {}):
         ]
     prefix = "ssm:resourceTag" if service == "ssm" else "aws:ResourceTag"
     return [
-        Request(action, one, {f"{prefix}/{key}": [value] for key, value in tags_of(one).items()})
-        for one in _resources(arn, call.params) or ["*"]
+        Request(
+            action,
+            resource,
+            {f"{prefix}/{key}": [value] for key, value in tags_of(resource).items()},
+        )
+        for resource in _resources(arn, call.params) or ["*"]
     ]
 
 
 def _resources(arn, params):
     if "containerInstances" in params:
         return [
-            one.replace(":cluster/", ":container-instance/") for one in params["containerInstances"]
+            arn.replace(":cluster/", ":container-instance/") for arn in params["containerInstances"]
         ]
     instance = f"arn:aws:ec2:{arn.split(':', 3)[3]}:instance/"
     prefixes = {
@@ -116,7 +120,7 @@ def _resources(arn, params):
         **dict.fromkeys(["RoleArn", "TargetGroupArn", "TopicArn", "stateMachineArn"], ""),
     }
     found = [
-        prefix + one for key, prefix in prefixes.items() for one in listed(params.get(key, []))
+        prefix + name for key, prefix in prefixes.items() for name in listed(params.get(key, []))
     ]
     return found + [f"{arn}:{url.rpartition('/')[2]}" for url in listed(params.get("QueueUrl", []))]
 

@@ -9,16 +9,7 @@ from dev.tools import ROOT
 def commit(repository):
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     subprocess.run(["git", "add", "--all"], cwd=repository, check=True)
-    command = [
-        "git",
-        *identity,
-        "-c",
-        "commit.gpgsign=false",
-        "commit",
-        "--quiet",
-        "-m",
-        "Snapshot",
-    ]
+    command = ["git", *identity, "commit", "--no-gpg-sign", "--quiet", "-m", "Snapshot"]
     subprocess.run(command, cwd=repository, check=True)
 
 

@@ -34,7 +34,7 @@ module "scaler" {
 output "stack" {
   value = {
     topics    = { for key, topic in aws_sns_topic.this : key => topic.arn }
-    reminders = { for key, one in module.reminder : key => one.function_name }
+    reminders = { for key, reminder in module.reminder : key => reminder.function_name }
     scaler    = module.scaler.function_name
   }
 }

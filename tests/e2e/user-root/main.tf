@@ -213,7 +213,7 @@ module "load_balancer_example" {
 output "stack" {
   value = {
     topics       = { for name, topic in aws_sns_topic.this : name => topic.arn }
-    reminders    = { for name, one in module.reminder : name => one }
+    reminders    = module.reminder
     scaler       = module.scaler
     viewer       = aws_iam_role.viewer.arn
     namespace    = local.namespace
