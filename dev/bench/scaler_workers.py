@@ -39,7 +39,7 @@ def scaler(**settings: object) -> Policy:
 
 
 def target_tracking(world: World, queue: Queue) -> Callable[[], object]:
-    """One message, waiting or in flight, for each instance. It stops the oldest, busy or not."""
+    """Returns a policy of one message for each instance, which stops the oldest, busy or not."""
     seen: deque[int] = deque([0] * 17, maxlen=17)  # The newest two have not reached CloudWatch.
 
     def step() -> None:

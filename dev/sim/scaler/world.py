@@ -102,7 +102,7 @@ class World:
         return added
 
     def add_group(self, name: str = "web", *, tagged: bool = True, **traits: Any) -> TargetGroup:
-        """Adds a group that begins with the fleet's running instances in it."""
+        """Returns a new group, which begins with the fleet's running instances in it."""
         group = TargetGroup(name, dict(FLEET_TAGS) if tagged else {}, **traits)
         self.elb.groups[group.arn] = group
         for machine in self.running:

@@ -87,7 +87,9 @@ class Actor:
 
     def _report_denial(self, failures: Mapping[str, Failure], unstarted: set[str]) -> None:
         """Reports a denial once, however long it lasts, although each tick tries again."""
-        denied = {key: why for key, why in failures.items() if why.code in phases.ACCOUNT_WIDE}
+        denied = {
+            key: failure for key, failure in failures.items() if failure.code in phases.ACCOUNT_WIDE
+        }
         denial = next(iter(denied.values()), None)
         if denial:
             history.retract(self._state, ActionKind.START, {*unstarted, *denied}, self._seen.now)
@@ -127,7 +129,11 @@ class Actor:
         events = [change.event for change in changes.values() if change.event]
         history.add(self._deployment, self._state, events, now)
         # A failure that an instance's record keeps shows in its note. Any other is the tick's.
-        others = {key: why for key, why in failures.items() if self._records[key].failure != why}
+        others = {
+            key: failure
+            for key, failure in failures.items()
+            if self._records[key].failure != failure
+        }
         self._failed_calls += batcher.findings(verb, others)
         return list(changes.values())
 

@@ -107,7 +107,7 @@ def _delete_alarms(prefix: str, deadline: float) -> None:
 
 
 def _put_back_in_service(deployment: Deployment, state: State) -> _Restored:
-    """Registers the instances that are on their way in or out."""
+    """Registers the instances that are on their way in or out, and returns how that went."""
     if not state.fleet.records:
         return _Restored()
     try:

@@ -31,7 +31,7 @@ class Decision(NamedTuple):
 
     @property
     def needs_stop_checks(self) -> bool:
-        """It takes an instance towards a stop, so it holds only if made with Fleet.checks read."""
+        """Whether an instance is to go, so that the tick must read the checks and decide again."""
         return self.plan.includes(ActionKind.DRAIN, ActionKind.BEFORE_STOP, ActionKind.STOP)
 
 

@@ -11,7 +11,7 @@ from alarmloop.records import Json, Migrations
 
 
 def _from_1(old: Json) -> Json:
-    """Format 1 stored much by position. Its forecast was another model, and is not carried on."""
+    """Returns format 2 for format 1, whose forecast was another model and is not carried on."""
     entry = ("id", "at", "action", "instances", "reason", "observed_only")
     return {
         **old,
@@ -54,7 +54,7 @@ def _cache_from_1(
 
 
 def _from_2(old: Json) -> Json:
-    """Format 2 left out every field that had its default, so any key may be missing."""
+    """Returns format 3 for format 2, which left out every field that had its default."""
     fleet, ticked_at = old.get("fleet", {}), old.get("ticked_at") or 0.0
     records, zones = fleet.get("records", {}), fleet.get("failed_zones", {})
     recent = old.get("sizing", {}).get("recent", {}).get("learnt", {})

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def messages(queue_name: str) -> int:
-    """Those waiting plus those in flight. Delayed messages need no worker yet."""
+    """Returns those waiting plus those in flight. Delayed messages need no worker yet."""
     sqs: SQSClient = aws.client("sqs")
     counts = sqs.get_queue_attributes(
         QueueUrl=sqs.get_queue_url(QueueName=queue_name)["QueueUrl"],

@@ -129,7 +129,7 @@ def withheld(settings: Settings, fleet: Fleet, now: float) -> FleetMemory:
 
 
 def _grow(mode: Mode, fleet: Fleet, goal: Goal, now: float) -> Plan:
-    """Recalls draining instances, and starts spares for the rest."""
+    """Returns a recall of draining instances, and a start of spares for the rest."""
     recalled = selection.to_recall(fleet, goal.this_tick - fleet.size)
     missing = room = goal.this_tick - fleet.size - len(recalled)
     if mode.maximum is not None:
@@ -149,7 +149,7 @@ def _grow(mode: Mode, fleet: Fleet, goal: Goal, now: float) -> Plan:
 
 
 def _shrink(fleet: Fleet, goal: Goal, guards: Guards) -> Plan:
-    """Drains the surplus of those that serve, so that none leaves for capacity only promised."""
+    """Returns a drain of the surplus. Only those that serve count, not those on their way."""
     serving = fleet.serving
     step = len(serving) - goal.this_tick
     if step <= 0:
@@ -222,9 +222,10 @@ def _register(instance: Instance, record: InstanceRecord, now: float) -> _Move |
 
 
 def _keep_from_traffic(settings: Settings, instance: Instance, now: float) -> _Move | None:
-    """Drains one that something else stopped: it is still registered, and would serve too soon.
+    """Returns a drain for one that is still registered, and would serve before its hook has run.
 
-    One that has long been taking traffic, as through a pause, runs before_serving where it is.
+    That happens when something else stopped it. One that has long been taking traffic, as through
+    a pause, runs before_serving where it is.
     """
     new = instance.state != "running" or now - instance.launched_at < settings.warmup + STALE_READS
     registered = set(instance.groups.values()) - {"absent", "draining", "unknown"}
@@ -236,7 +237,7 @@ def _keep_from_traffic(settings: Settings, instance: Instance, now: float) -> _M
 def _retirements(
     settings: Settings, mode: Mode, fleet: Fleet, guards: Guards, now: float
 ) -> list[tuple[Instance, _Move]]:
-    """Drains an unhealthy instance once its replacement serves, or to make room for one."""
+    """Returns a drain for each unhealthy instance that is replaced, or must make room for that."""
     unhealthy, retiring = fleet.phases[Phase.UNHEALTHY], fleet.phases[Phase.RETIRING]
     serving = len(fleet.serving)
     no_room = mode.maximum is not None and fleet.running >= mode.maximum
@@ -280,7 +281,7 @@ def _departures(
 
 
 def _recall(record: InstanceRecord, guard: Finding) -> _Move | None:
-    """Puts an instance that must not be stopped back in service, unless a hook rules that out."""
+    """Returns a recall for an instance that must not be stopped, unless a hook rules that out."""
     if not record.may_take_traffic or (record.phase is Phase.STOPPING and record.hook):
         return None
     return _Move(ActionKind.RECALL, f"it cannot be stopped: {guard.words}")

@@ -179,13 +179,13 @@ def enter(
 
 
 def _stopped(settings: Settings, instance: Instance, record: InstanceRecord, now: float) -> Change:
-    """It is on, so something else has started it since it was last seen off."""
+    """Returns it as booting: it is on, so something else has started it."""
     started_at = instance.launched_at if instance.launched_at >= record.since else now
     return _booting(settings, instance, _started_outside(started_at, now), now)
 
 
 def _booting(settings: Settings, instance: Instance, record: InstanceRecord, now: float) -> Change:
-    """It begins to warm once EC2 shows it as running, and is given up if that takes too long."""
+    """Returns it as warming once EC2 shows it as running, or retiring if that takes too long."""
     if instance.state == "running":
         document = settings.hooks.before_serving
         warming = record._replace(
@@ -203,7 +203,7 @@ def _booting(settings: Settings, instance: Instance, record: InstanceRecord, now
 
 
 def _warming(settings: Settings, instance: Instance, record: InstanceRecord, now: float) -> Change:
-    """It serves once it is warm, its before_serving has succeeded, and every group has it ready."""
+    """Returns it as serving once it is warm, its hook has succeeded, and all groups are ready."""
     change = _before_serving(settings, instance, record, now)
     record, running = change.record, instance.state == "running"
     if record.phase is not Phase.WARMING:
@@ -222,7 +222,7 @@ def _warming(settings: Settings, instance: Instance, record: InstanceRecord, now
 def _before_serving(
     settings: Settings, instance: Instance, record: InstanceRecord, now: float
 ) -> Change:
-    """Follows a warming instance's hook. Success clears it, and failure retires the instance."""
+    """Returns it without its hook once that has succeeded, or as retiring if that has failed."""
     if not (record.hook and record.awaits_before_serving):
         return Change(record)
     if hooks.removed(settings, record.hook):
@@ -240,7 +240,7 @@ def _before_serving(
 
 
 def _unhealthy(instance: Instance, record: InstanceRecord, now: float) -> Change:
-    """It serves again once every check is seen to pass. One that cannot be read does not pass."""
+    """Returns it as serving once every check passes. One that cannot be read does not pass."""
     if ailment := _ailment(instance):
         return Change(record, ailment=ailment)
     if record.failure and not (instance.impaired is False and instance.ready_in_all_groups):
@@ -249,7 +249,7 @@ def _unhealthy(instance: Instance, record: InstanceRecord, now: float) -> Change
 
 
 def _retiring(settings: Settings, instance: Instance, record: InstanceRecord, now: float) -> Change:
-    """One that was given up as pending boots after all, if it comes up."""
+    """Returns it as booting if it was given up as pending, and has come up after all."""
     if record.failure and record.failure.code == STILL_PENDING and instance.state == "running":
         return _booting(settings, instance, enter(record, Phase.BOOTING, now), now)
     return Change(record)
@@ -258,7 +258,7 @@ def _retiring(settings: Settings, instance: Instance, record: InstanceRecord, no
 def _finishing(
     settings: Settings, mode: Mode, instance: Instance, record: InstanceRecord, now: float
 ) -> Change:
-    """It stays until it is stopped, which the end of its before_stop allows."""
+    """Returns it with its before_stop brought up to date. Only a stop ends this phase."""
     if (earlier := record.hook) is None:
         return Change(record)
     if hooks.due_again(settings, mode, earlier, now):
@@ -282,7 +282,7 @@ def _seen_on(
 
 
 def _seen_off(instance: Instance, record: InstanceRecord, now: float) -> Change:
-    """Ends any phase, unless what EC2 shows may be from before the scaler's own start."""
+    """Returns it as stopping or stopped, unless EC2's answer may predate the scaler's own start."""
     predates_start = instance.launched_at < record.started_at - CLOCK_SKEW
     if record.phase in CAPACITY and predates_start and now - record.started_at < STALE_READS:
         return Change(record)

@@ -128,7 +128,7 @@ def on_step(settings: Settings, fleet: Fleet, guards: Guards) -> Limits:
 
 
 def _doubling(demand: Demand, capacity: Capacity) -> Limit:
-    """Latency can stand at many times its threshold for a modest shortage. A total cannot."""
+    """Returns a ceiling on one step. A modest shortage can raise latency many times over."""
     totals = math.ceil(demand.load.totals or 0) if demand.load else 0
     most = max(2 * capacity.serving, capacity.serving + 4, totals)
     return _on_growth(capacity, most, f"one step goes no further than {most}")
@@ -149,7 +149,7 @@ def _last_step(
     memory: SizingMemory,
     now: float,
 ) -> Limit | None:
-    """A step that no load has sized is not repeated until the signals can show its effect."""
+    """Returns a hold on a step that no load has sized, until the last can show its effect."""
     if basis is Basis.ALARMS:
         clears_at = recent.changed_at + ALARM_CLEARS_WITHIN
         clears_at += demand.load.period if demand.load else 0
@@ -163,7 +163,7 @@ def _last_step(
 def _symptom(
     demand: Demand, capacity: Capacity, recent: Recent, memory: SizingMemory, now: float
 ) -> Limit | None:
-    """Growth for a symptom goes one step at a time, and only so far, until it is seen to help."""
+    """Returns a ceiling on growth for a symptom, until more instances are seen to help."""
     if (symptom := memory.symptom) is None:
         return None
     # The first step is taken at once. A later one waits for data, as long as data can be late.
@@ -194,7 +194,7 @@ def _work_and_totals(demand: Demand) -> int:
 
 
 def _after_dip(demand: Demand, recent: Recent, now: float) -> Limit | None:
-    """Saturated CPU hides the size of the overload, and the best guess is that a dip is over."""
+    """Returns a floor at the recent size. Saturated CPU hides the need, and a dip may be over."""
     if not (demand.load and demand.load.work and demand.load.work.saturated):
         return None
     size = min(recent.largest_size(now), math.ceil(with_headroom(recent.peak_load())))
@@ -202,7 +202,7 @@ def _after_dip(demand: Demand, recent: Recent, now: float) -> Limit | None:
 
 
 def _steep_metric(settings: Settings, demand: Demand, capacity: Capacity) -> Limit | None:
-    """A metric such as latency stays low until the fleet is nearly full, so steps are small."""
+    """Returns a floor that keeps steps small, as latency stays low until the fleet is full."""
     if demand.load is None or demand.load.exact or demand.load.proportional:
         return None
     slack = 1 - demand.formula.total / settings.scale_in_threshold
@@ -214,7 +214,7 @@ def _steep_metric(settings: Settings, demand: Demand, capacity: Capacity) -> Lim
 def _dip_reserve(
     settings: Settings, capacity: Capacity, recent: Recent, now: float
 ) -> Limit | None:
-    """A fall in load may be a fault upstream, after which the load returns all at once."""
+    """Returns a floor just after a fall in load, which may be a fault upstream that soon ends."""
     if settings.max_step_in is not None:
         return None
     size = min(math.ceil(DIP_SHARE * recent.peak_load(now - DIP_LASTS)), capacity.serving)
@@ -240,7 +240,7 @@ def _delay(
 
 
 def _replacement(settings: Settings, demand: Demand, fleet: Fleet) -> Limit | None:
-    """Instances that have just dropped out are replaced, unless the rest have room to spare.
+    """Returns a floor that replaces those that just dropped out, unless the rest have room.
 
     Without that exception, a fault that they share would start the whole fleet.
     """
@@ -253,7 +253,7 @@ def _replacement(settings: Settings, demand: Demand, fleet: Fleet) -> Limit | No
 
 
 def _last_instance(demand: Demand, fleet: Fleet) -> Limit | None:
-    """A fleet that has been in use is emptied only if a signal from outside can call it back."""
+    """Returns a floor of one for a fleet in use, unless a signal from outside can call it back."""
     signals = (part.signal for part in demand.formula.slots)
     if any(signal.slot.external and (signal.rule or signal.fault) for signal in signals):
         return None
@@ -272,7 +272,7 @@ def _rate_limit(settings: Settings, fleet: Fleet, now: float) -> Limit | None:
 
 
 def _maintenance(fleet: Fleet) -> Limit:
-    """Patching needs every instance that can be started or recalled."""
+    """Returns a size of every instance that can be started or recalled, for patching."""
     available = fleet.having(*CAPACITY, Phase.DRAINING, Phase.STOPPED)
     return _exactly(len(available), Condition.MAINTENANCE.words)
 
