@@ -16,7 +16,8 @@ from alarmloop.reminder.core.plan import Decision
 from alarmloop.reminder.core.policy import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import sns, sqs
-from alarmloop.reminder.services.dynamodb.ledger import ConflictError, Ledger, LedgerItem
+from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
+from alarmloop.reminder.services.dynamodb.table import ConflictError
 from alarmloop.reminder.services.retries import CircuitBreaker
 from alarmloop.reminder.services.sqs import Wakeup
 from alarmloop.reminder.timers import Timers

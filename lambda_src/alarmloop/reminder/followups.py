@@ -11,7 +11,8 @@ from alarmloop.reminder.core.policy import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import ssm
 from alarmloop.reminder.services.dynamodb import history
-from alarmloop.reminder.services.dynamodb.ledger import ConflictError, Ledger
+from alarmloop.reminder.services.dynamodb.ledger import Ledger
+from alarmloop.reminder.services.dynamodb.table import ConflictError
 
 # Keeps a storm from using up the account's quota of 10,000 a month.
 OPS_ITEMS_A_DAY = 300

@@ -17,7 +17,8 @@ from alarmloop.reminder.messages.message import Message
 from alarmloop.reminder.services import sns, sqs
 from alarmloop.reminder.services.dynamodb import group_messages
 from alarmloop.reminder.services.dynamodb import outbox as table
-from alarmloop.reminder.services.dynamodb.ledger import ConflictError, Ledger, LedgerItem
+from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
+from alarmloop.reminder.services.dynamodb.table import ConflictError
 
 _SPACING = 0.11  # Between two messages. Amazon Q takes ten a second.
 _READ_BY_AMAZON_Q = ("auto", "chatbot", "cloudwatch")

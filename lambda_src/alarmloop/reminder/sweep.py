@@ -18,7 +18,8 @@ from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.sends import RETRY
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch, sqs
-from alarmloop.reminder.services.dynamodb.ledger import ConflictError, Ledger, LedgerItem
+from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
+from alarmloop.reminder.services.dynamodb.table import ConflictError
 from alarmloop.reminder.services.sqs import Request
 from alarmloop.runtime import Context
 

@@ -39,8 +39,8 @@ class Engine(Protocol):
 class Queue:
     """A message stays on the queue, hidden until it is needed again."""
 
-    # Every receipt counts towards the dead-letter queue's 100, and retention ends at 14 days.
-    MAX_RECEIPTS = 50
+    # Every receive counts towards the dead-letter queue's 100, and retention ends at 14 days.
+    MAX_RECEIVE_COUNT = 50
     MAX_AGE = 7 * DAY
 
     def __init__(self, settings: Settings, breaker: CircuitBreaker) -> None:
@@ -68,7 +68,7 @@ class Queue:
         young = clock.now() - wakeup.sent_at < self.MAX_AGE
         # Not an event: one that comes back while the ledger is down is announced.
         plain = not (wakeup.event or wakeup.request.token)
-        return plain and young and wakeup.receipts < self.MAX_RECEIPTS
+        return plain and young and wakeup.receive_count < self.MAX_RECEIVE_COUNT
 
 
 class StateMachine:
@@ -97,7 +97,7 @@ class StateMachine:
     def extend(self, timer: Timer, wakeup: Wakeup, decision: Decision, at: float) -> bool:
         lap = wakeup.request.lap + 1
         usable = lap < self.MAX_LAPS and clock.now() - timer.started_at < self.MAX_AGE
-        return bool(usable and wakeup.request.token) and self._answer(
+        return bool(usable and wakeup.request.token) and self._reply(
             wakeup, self._waiting(decision, timer.id, lap, at)
         )
 
@@ -110,7 +110,7 @@ class StateMachine:
                 outcome = "replaced"
             elif episode and episode.firing:
                 outcome = "finished"
-            self._answer(wakeup, {"outcome": outcome, "status": decision.reason})
+            self._reply(wakeup, {"outcome": outcome, "status": decision.reason})
         return None
 
     def _waiting(self, decision: Decision, name: str, lap: int, at: float) -> dict[str, object]:
@@ -125,15 +125,17 @@ class StateMachine:
             "wait_until": utc_time(math.ceil(min(at, clock.now() + self.MAX_WAIT))),
         }
 
-    def _answer(self, wakeup: Wakeup, state: dict[str, object]) -> bool:
-        return self._breaker.call(lambda: stepfunctions.answer(wakeup.request.token, state))
+    def _reply(self, wakeup: Wakeup, state: dict[str, object]) -> bool:
+        return self._breaker.call(
+            lambda: stepfunctions.send_task_success(wakeup.request.token, state)
+        )
 
 
 class Timers:
     """One batch's timers. If the engine cannot be asked now, a wake-up stands in for a while."""
 
     STAND_IN_FOR = 5 * MINUTE
-    # Within the half hour for which an execution waits for its answer.
+    # Within the half hour for which an execution waits for its reply.
     OLDEST_STAND_IN = 20 * MINUTE
 
     def __init__(self, settings: Settings) -> None:
@@ -176,13 +178,16 @@ class Timers:
             return timer.at
         try:
             return self._engine.release(wakeup, decision)
-        except aws.AWS_ERRORS as error:  # An execution that gets no answer ends by itself.
+        except aws.AWS_ERRORS as error:  # An execution that gets no reply ends by itself.
             log.warning("Could not end a timer: %s", aws.describe_error(error))
             return None
 
     def _stand_in(self, wakeup: Wakeup, at: float, started_at: float) -> Timer | None:
         now = clock.now()
-        if now - wakeup.sent_at > self.OLDEST_STAND_IN or wakeup.receipts >= Queue.MAX_RECEIPTS:
+        if (
+            now - wakeup.sent_at > self.OLDEST_STAND_IN
+            or wakeup.receive_count >= Queue.MAX_RECEIVE_COUNT
+        ):
             return None
         return Timer(
             self._name,

@@ -60,14 +60,14 @@ def announce(
         (wakeup, Request(entry.arn, event=event.transition.event, announced=told[entry]))
         for wakeup, event, entry in entries
         if told[entry] != event.announced
-        or (told[entry] and wakeup.receipts >= _RENEW_AFTER_RECEIPTS)
+        or (told[entry] and wakeup.receive_count >= _RENEW_AFTER_RECEIPTS)
     ]
     sqs.post(services.settings, [(copy, sends.RETRY) for _, copy in copies])
     return [wakeup for wakeup, _ in copies]
 
 
 def _has_waited(wakeup: Wakeup) -> bool:
-    return wakeup.receipts > 1 and clock.now() >= wakeup.sent_at + _WAIT_FOR_LEDGER
+    return wakeup.receive_count > 1 and clock.now() >= wakeup.sent_at + _WAIT_FOR_LEDGER
 
 
 def _send(

@@ -149,7 +149,9 @@ class Worker:
         episodes = [work.item.episode for work in self._alarms.values() if work.item.episode]
         failures = sum(health.is_failing(episode, clock.now()) for episode in episodes)
         # An outbox that cannot be read leaves no error on its episodes.
-        retried = (one for one in wakeups if one.request.outbox and one.receipts >= _MANY_RETRIES)
+        retried = (
+            one for one in wakeups if one.request.outbox and one.receive_count >= _MANY_RETRIES
+        )
         if failures := failures + sum(map(self._has_failed, retried)):
             health.emit(self._settings, "Failures", failures)
         sent = self._sent_from_outboxes + sum(work.sent for work in self._alarms.values())
@@ -189,4 +191,4 @@ def _events(wakeups: Sequence[Wakeup]) -> tuple[Snapshot, ...]:
 
 def _retry(wakeup: Wakeup) -> float:
     """Slows down near the dead-letter queue's 100 receipts, to outlast an outage of hours."""
-    return RETRY if wakeup.receipts < 70 else 40 * RETRY
+    return RETRY if wakeup.receive_count < 70 else 40 * RETRY

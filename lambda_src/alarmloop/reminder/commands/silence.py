@@ -12,7 +12,8 @@ from alarmloop.reminder.core.history import HistoryEntry, Kind, Log
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.core.silences import Silence, Silences
 from alarmloop.reminder.services.dynamodb import history
-from alarmloop.reminder.services.dynamodb.ledger import SILENCES, ConflictError, Ledger
+from alarmloop.reminder.services.dynamodb.ledger import SILENCES, Ledger
+from alarmloop.reminder.services.dynamodb.table import ConflictError
 from alarmloop.reminder.services.retries import with_retries
 from alarmloop.runtime import CommandError
 

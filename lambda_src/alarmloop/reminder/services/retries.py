@@ -8,16 +8,16 @@ from botocore.exceptions import BotoCoreError
 from alarmloop import clock
 from alarmloop.aws import AWS_ERRORS, error_code
 
-Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _FINAL = ("AccessDenied", "ConditionalCheckFailed", "InvalidAction", "ResourceNotFound")
 _RETRY_FOR = 10  # Seconds. A service that times out is not asked again.
-_SLOW_CALL = 4
+_SLOW_CALL = 4  # Such a call has probably timed out once, inside the SDK.
 _SECONDS_TO_WASTE = 8
 
 
-def with_retries(call: Callable[[], Item], attempts: int = 5) -> Item:
-    """For a call whose failure would waste much work. Outlasts the SDK's own quick retries."""
+def with_retries(call: Callable[[], Result], attempts: int = 5) -> Result:
+    """Returns the call's result, and outlasts the SDK's own quick retries to get it."""
     give_up_at = clock.now() + _RETRY_FOR
     for attempt in range(attempts - 1):
         try:
@@ -30,24 +30,30 @@ def with_retries(call: Callable[[], Item], attempts: int = 5) -> Item:
 
 
 class SkippedError(BotoCoreError):
-    fmt = "not tried, because earlier calls to the service failed or hung"
+    fmt = "not tried, because earlier calls to the service were slow"
 
 
 class CircuitBreaker:
-    """Keeps a service that hangs from costing each alarm of a batch its timeout in turn."""
+    """Keeps a service that hangs from costing each alarm of a batch its timeout in turn.
 
-    def __init__(self) -> None:
+    Once it has opened, each call raises the last error at once.
+    """
+
+    def __init__(self, slow_call: float = _SLOW_CALL) -> None:
+        self._slow_call = slow_call
         self._wasted = 0.0
+        self._error: Exception = SkippedError()
 
-    def call(self, call: Callable[[], Item]) -> Item:
+    def call(self, call: Callable[[], Result]) -> Result:
         if self._wasted >= _SECONDS_TO_WASTE:
-            raise SkippedError
+            raise self._error.with_traceback(None)
         started_at = clock.now()
         try:
             result = call()
-        except AWS_ERRORS:
+        except AWS_ERRORS as error:
             self._wasted += clock.now() - started_at
+            self._error = error
             raise
-        if clock.now() - started_at > _SLOW_CALL:
+        if clock.now() - started_at > self._slow_call:
             self._wasted += clock.now() - started_at
         return result

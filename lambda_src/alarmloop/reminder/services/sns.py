@@ -1,17 +1,17 @@
 """Publishes to SNS topics, standard or FIFO, in whichever region they are."""
 
+import math
 import secrets
 from collections import defaultdict
+from functools import partial
 from typing import Any, NamedTuple
 
 from botocore.exceptions import ConnectionClosedError
 
-from alarmloop import aws, clock
+from alarmloop import aws
 from alarmloop.reminder.core.alarm import place_of
 from alarmloop.reminder.messages.message import Message
-
-# A failing topic may waste this many seconds of a batch before its other messages are put off.
-_SECONDS_FOR_FAILING_TOPIC = 4
+from alarmloop.reminder.services.retries import CircuitBreaker
 
 
 class TopicAttributes(NamedTuple):
@@ -29,29 +29,27 @@ def attributes(topic: str) -> TopicAttributes:
 
 
 class Publisher:
-    """Make one for each batch. Unlike a CircuitBreaker, it never gives up on a slow topic."""
+    """Make one for each batch. A topic that keeps failing is put off, but a slow one is not."""
 
     def __init__(self) -> None:
-        self._wasted: dict[str, float] = defaultdict(float)
-        self._errors: dict[str, str] = {}
+        self._breakers: dict[str, CircuitBreaker] = defaultdict(lambda: CircuitBreaker(math.inf))
 
     def publish(self, topic: str, message: Message) -> str | None:
         """Returns the error, if it failed."""
-        if self._wasted[topic] >= _SECONDS_FOR_FAILING_TOPIC:
-            return self._errors[topic]
-        # One attempt, since the rest of the batch is waiting. The timer tries again.
-        sns = aws.client("sns", place_of(topic).region, attempts=1)
-        request, started = _request(topic, message), clock.now()
         try:
-            try:
-                sns.publish(**request)
-            except ConnectionClosedError:  # Lambda drops idle connections. The next one is new.
-                sns.publish(**request)
+            self._breakers[topic].call(partial(_publish, topic, message))
         except aws.AWS_ERRORS as error:
-            self._wasted[topic] += clock.now() - started
-            self._errors[topic] = aws.describe_error(error)
-            return self._errors[topic]
+            return aws.describe_error(error)
         return None
+
+
+def _publish(topic: str, message: Message) -> None:
+    # One attempt, since the rest of the batch is waiting. The timer tries again.
+    sns, request = aws.client("sns", place_of(topic).region, attempts=1), _request(topic, message)
+    try:
+        sns.publish(**request)
+    except ConnectionClosedError:  # Lambda drops idle connections. The next one is new.
+        sns.publish(**request)
 
 
 def _request(topic: str, message: Message) -> dict[str, Any]:

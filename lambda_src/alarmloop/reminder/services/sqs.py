@@ -16,7 +16,7 @@ from alarmloop.reminder.services import cloudwatch_payloads
 from alarmloop.reminder.services.retries import CircuitBreaker, with_retries
 
 MAX_DELAY = 900
-# SQS hides a message for 12 hours from its receipt at most, so a longer wait takes several hops.
+# SQS hides a message for 12 hours at most, so a longer wait takes several hops.
 MAX_VISIBILITY_TIMEOUT = 42_000
 _CLOCK_SKEW = 300
 
@@ -39,9 +39,9 @@ class Request(NamedTuple):
 
 class Wakeup(NamedTuple):
     message_id: str
-    receipt: str
+    handle: str
     sent_at: float
-    receipts: int
+    receive_count: int
     request: Request
     event: Snapshot | None = None
 
@@ -73,16 +73,16 @@ def parse(record: Mapping[str, Any]) -> Wakeup:
     if event and event.transition.at > sent_at + _CLOCK_SKEW:
         # Every real event until that date would look older, and be ignored.
         raise ValueError("it is dated in the future")
-    receipts = int(record["attributes"]["ApproximateReceiveCount"])
-    return Wakeup(record["messageId"], record["receiptHandle"], sent_at, receipts, request, event)
+    count = int(record["attributes"]["ApproximateReceiveCount"])
+    return Wakeup(record["messageId"], record["receiptHandle"], sent_at, count, request, event)
 
 
 def post(settings: Settings, requests: Sequence[tuple[Request, float]]) -> list[str]:
-    """Each with its delay. Returns the messages' ids, or raises unless SQS took them all."""
+    """Returns the ids of the requests, each sent with its delay. Raises unless SQS took all."""
     return [
-        one
+        message_id
         for batch in aws.batches(requests, 10)
-        for one in with_retries(partial(_send, settings, batch))
+        for message_id in with_retries(partial(_send, settings, batch))
     ]
 
 
@@ -102,13 +102,13 @@ def _send(settings: Settings, batch: Sequence[tuple[Request, float]]) -> list[st
 
 
 def set_visibility(settings: Settings, waits: Sequence[tuple[Wakeup, float]]) -> None:
-    """A failure only changes when a message comes back, so it is logged and let go."""
+    """Hides each message for its seconds. A failure only changes when it comes back."""
     breaker = CircuitBreaker()
     for batch in aws.batches(waits, 10):
         entries = [
             {
                 "Id": str(number),
-                "ReceiptHandle": wakeup.receipt,
+                "ReceiptHandle": wakeup.handle,
                 "VisibilityTimeout": _whole(seconds, MAX_VISIBILITY_TIMEOUT),
             }
             for number, (wakeup, seconds) in enumerate(batch)

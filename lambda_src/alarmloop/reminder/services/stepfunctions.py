@@ -16,8 +16,8 @@ def start_execution(state_machine_arn: str | None, name: str, state: Mapping[str
     )
 
 
-def answer(token: str | None, state: Mapping[str, object]) -> bool:
-    """False if the execution no longer waits for it."""
+def send_task_success(token: str | None, state: Mapping[str, object]) -> bool:
+    """Returns False if the execution no longer waits for it."""
     try:
         aws.client("stepfunctions").send_task_success(taskToken=token, output=json.dumps(state))
     except ClientError as error:

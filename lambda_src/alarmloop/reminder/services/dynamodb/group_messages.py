@@ -5,7 +5,6 @@ import math
 import secrets
 from collections.abc import Mapping
 from enum import StrEnum
-from functools import partial
 from typing import NamedTuple
 
 from alarmloop import aws, records
@@ -16,7 +15,7 @@ from alarmloop.reminder.core.links import GroupAck
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.dynamodb import answers
 from alarmloop.reminder.services.dynamodb.answers import AnswerItem
-from alarmloop.reminder.services.retries import with_retries
+from alarmloop.reminder.services.dynamodb.table import KEY, Table
 
 KEPT_FOR = 7 * DAY  # Or for as long as its link is valid, if that is longer.
 _MEMBERS_AN_ITEM = 1000
@@ -42,16 +41,12 @@ def save(settings: Settings, episodes: Mapping[str, str], now: float) -> GroupAc
     message_id, secret = secrets.token_hex(links.MESSAGE_ID_DIGITS // 2), secrets.token_hex(32)
     members = [(links.ledger_key(arn), episode) for arn, episode in episodes.items()]
     page = settings.ack_link
-    expires_at = now + max(KEPT_FOR, page.valid_for if page else 0)
+    expires_at = int(now + max(KEPT_FOR, page.valid_for if page else 0))
     try:
         for number, batch in enumerate(aws.batches(members, _MEMBERS_AN_ITEM)):
-            aws.client("dynamodb").put_item(
-                TableName=settings.history_table,
-                Item={
-                    "id": {"S": f"message:{message_id}:{number}"},
-                    "members": {"S": records.dumps(Members(secret, len(members), dict(batch)))},
-                    "expires_at": {"N": str(int(expires_at))},
-                },
+            stored = records.dumps(Members(secret, len(members), dict(batch)))
+            Table(settings.history_table).put(
+                {KEY: f"message:{message_id}:{number}", "members": stored, "expires_at": expires_at}
             )
     except aws.AWS_ERRORS as error:
         log.warning("Could not store a group message's alarms: %s", aws.describe_error(error))
@@ -63,11 +58,9 @@ def save(settings: Settings, episodes: Mapping[str, str], now: float) -> GroupAc
 def read(table: str, message_id: str, start: int = 0) -> Members | None:
     """One page of its members, from position `start`."""
     number, offset = divmod(start, _MEMBERS_AN_ITEM)
-    key = {"id": {"S": f"message:{message_id}:{number}"}}
-    get = partial(aws.client("dynamodb").get_item, TableName=table, Key=key, ConsistentRead=True)
-    if not (item := with_retries(get).get("Item")):
+    if not (item := Table(table).get(f"message:{message_id}:{number}")):
         return None
-    members = records.loads(Members, item["members"]["S"])
+    members = records.loads(Members, item["members"])
     page = list(members.episodes.items())[offset : offset + _MEMBERS_A_PAGE]
     return members._replace(episodes=dict(page))
 
@@ -77,7 +70,7 @@ def acknowledge(
 ) -> list[tuple[Outcome, AnswerItem]]:
     """Leaves alone what is acknowledged already, or was answered in any way after `seen_at`."""
 
-    def one(item: AnswerItem) -> tuple[Outcome, AnswerItem]:
+    def acknowledge_item(item: AnswerItem) -> tuple[Outcome, AnswerItem]:
         while item.episode == episodes[item.key]:
             if item.acknowledgement(ack.at) or item.answered_after(seen_at):
                 return Outcome.ALREADY_ANSWERED, item
@@ -86,4 +79,4 @@ def acknowledge(
             item = answers.read(table, item.key)
         return Outcome.ENDED, item
 
-    return [one(item) for item in answers.read_all(table, list(episodes))]
+    return [acknowledge_item(item) for item in answers.read_all(table, list(episodes))]

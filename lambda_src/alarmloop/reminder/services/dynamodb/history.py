@@ -3,11 +3,11 @@
 import hashlib
 from typing import NamedTuple
 
-from alarmloop import aws, records
+from alarmloop import records
 from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.history import Log, Summary
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.services.dynamodb.ledger import scan_page
+from alarmloop.reminder.services.dynamodb.table import KEY, Table
 
 
 class Page(NamedTuple):
@@ -32,22 +32,17 @@ def save_log(settings: Settings, log: Log) -> None:
 
 
 def _put(settings: Settings, key: str, attribute: str, record: object, ended_at: float) -> None:
-    aws.client("dynamodb").put_item(
-        TableName=settings.history_table,
-        Item={
-            "id": {"S": key},
-            attribute: {"S": records.dumps(record)},
-            "expires_at": {"N": str(int(ended_at + settings.history_retention))},
-        },
-    )
+    expires_at = int(ended_at + settings.history_retention)
+    item = {KEY: key, attribute: records.dumps(record), "expires_at": expires_at}
+    Table(settings.history_table).put(item)
 
 
 def page(settings: Settings, cursor: str | None, now: float) -> Page:
-    items, cursor = scan_page(settings.history_table, cursor)
+    items, cursor = Table(settings.history_table).scan_page(cursor)
     # DynamoDB takes days to delete what has expired.
-    kept = [item for item in items if int(item["expires_at"]["N"]) > now]
+    kept = [item for item in items if item["expires_at"] > now]
     return Page(
-        [records.loads(Summary, item["summary"]["S"]) for item in kept if "summary" in item],
-        [records.loads(Log, item["log"]["S"]) for item in kept if "log" in item],
+        [records.loads(Summary, item["summary"]) for item in kept if "summary" in item],
+        [records.loads(Log, item["log"]) for item in kept if "log" in item],
         cursor,
     )

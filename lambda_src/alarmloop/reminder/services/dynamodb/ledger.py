@@ -3,12 +3,9 @@
 import logging
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-from botocore.exceptions import ClientError
-
-from alarmloop import aws, records
+from alarmloop import records
 from alarmloop.durations import DAY
 from alarmloop.reminder.core import format_1
 from alarmloop.reminder.core.answers import Answers
@@ -17,9 +14,8 @@ from alarmloop.reminder.core.links import ledger_key
 from alarmloop.reminder.core.outbox import OutboxState, with_receipt, with_state
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.core.silences import Silence, Silences
-from alarmloop.reminder.services.dynamodb import answers, batches, outbox
-from alarmloop.reminder.services.dynamodb.batches import Item
-from alarmloop.reminder.services.retries import with_retries
+from alarmloop.reminder.services.dynamodb import answers, outbox
+from alarmloop.reminder.services.dynamodb.table import KEY, Item, Table, unchanged
 
 Record = TypeVar("Record")
 
@@ -28,10 +24,6 @@ _KEPT_WHEN_DONE = 3 * DAY
 SILENCES = "silences"  # The name of their record.
 
 log = logging.getLogger(__name__)
-
-
-class ConflictError(Exception):
-    """Someone else wrote first."""
 
 
 class LedgerItem(NamedTuple):
@@ -48,7 +40,7 @@ class LedgerItem(NamedTuple):
 
 class Ledger:
     def __init__(self, settings: Settings) -> None:
-        self._table = settings.ledger_table
+        self._table = Table(settings.ledger_table)
         self._outbox_table = settings.outbox_table
 
     def read(self, arns: Sequence[str]) -> dict[str, LedgerItem]:
@@ -57,8 +49,8 @@ class Ledger:
 
     def read_stored(self, arns: Sequence[str]) -> dict[str, LedgerItem]:
         """Without what the outboxes have published since each episode was saved."""
-        keys = [{answers.KEY: {"S": ledger_key(arn)}} for arn in dict.fromkeys(arns)]
-        items = {item[answers.KEY]["S"]: item for item in batches.get(self._table, keys)}
+        keys = [{KEY: ledger_key(arn)} for arn in dict.fromkeys(arns)]
+        items = {item[KEY]: item for item in self._table.get_all(keys)}
         silences = self.silences() if arns else ()
         return {arn: _parse(items.get(ledger_key(arn), {}), silences) for arn in arns}
 
@@ -66,7 +58,7 @@ class Ledger:
         self, cursor: str | None, *, consistent: bool = True
     ) -> tuple[list[LedgerItem], str | None]:
         """A command must show what was answered a moment ago. A stale read costs half as much."""
-        items, cursor = scan_page(self._table, cursor, consistent=consistent)
+        items, cursor = self._table.scan_page(cursor, consistent=consistent)
         silences = self.silences()
         found = (_parse(item, silences) for item in items)
         return self._with_outbox([item for item in found if item.arn]), cursor
@@ -86,10 +78,9 @@ class Ledger:
     ) -> LedgerItem:
         """Fails if anyone has answered since the read, unless it records a send already made."""
         attributes = {
-            "episode": {"S": records.dumps(episode)},
+            "episode": records.dumps(episode),
             **answers.page_attributes(episode),
-            "expires_at": episode.done_at
-            and answers.expiry(item.answers, episode.done_at, _KEPT_WHEN_DONE),
+            "expires_at": episode.done_at and _expiry(item.answers, episode.done_at),
         }
         expected = {"revision": item.revision}
         if not despite_answers:
@@ -99,18 +90,13 @@ class Ledger:
 
     def read_state(self, name: str, kind: type[Record]) -> tuple[Record, str | None]:
         """A small record about the whole deployment, and its revision."""
-        request = {"Key": {answers.KEY: {"S": f"note:{name}"}}, "ConsistentRead": True}
-        item = with_retries(
-            partial(aws.client("dynamodb").get_item, TableName=self._table, **request)
-        ).get("Item")
+        item = self._table.get(f"note:{name}")
         if not item:
             return kind(), None
-        return records.loads(kind, item["note"]["S"]), item["revision"]["S"]
+        return records.loads(kind, item["note"]), item["revision"]
 
     def save_state(self, name: str, state: object, revision: str | None) -> str:
-        return self._update(
-            f"note:{name}", {"note": {"S": records.dumps(state)}}, {"revision": revision}
-        )
+        return self._update(f"note:{name}", {"note": records.dumps(state)}, {"revision": revision})
 
     def read_outbox_state(self, topic: str) -> tuple[OutboxState, str | None]:
         return self.read_state(f"outbox:{topic}", OutboxState)
@@ -137,56 +123,28 @@ class Ledger:
 
         return [item._replace(episode=item.episode and updated(item.episode)) for item in items]
 
-    def _update(
-        self, key: str, attributes: Mapping[str, object], expected: Mapping[str, str | None]
-    ) -> str:
-        """An empty attribute is removed, or expected to be absent. Returns the new revision."""
+    def _update(self, key: str, attributes: Item, expected: Mapping[str, str | None]) -> str:
+        """Returns the new revision. Raises ConflictError unless the item is as expected."""
         revision = secrets.token_hex(8)
-        attributes = {**attributes, "revision": {"S": revision}}
-        values = {f":{name}": value for name, value in attributes.items() if value}
-        values |= {f":old_{name}": {"S": text} for name, text in expected.items() if text}
-        sets = ", ".join(f"#{name} = :{name}" for name, value in attributes.items() if value)
-        removals = ", ".join(f"#{name}" for name, value in attributes.items() if not value)
-        unchanged = " AND ".join(
-            f"#{name} = :old_{name}" if text else f"attribute_not_exists(#{name})"
-            for name, text in expected.items()
-        )
-        request: dict[str, Any] = {
-            "TableName": self._table,
-            "Key": {answers.KEY: {"S": key}},
-            "UpdateExpression": f"SET {sets} REMOVE {removals}" if removals else f"SET {sets}",
-            # The second half lets the retry of a write that did land pass its own condition.
-            "ConditionExpression": f"({unchanged}) OR #revision = :revision",
-            "ExpressionAttributeNames": {f"#{name}": name for name in (*attributes, *expected)},
-            "ExpressionAttributeValues": values,
-        }
-        try:
-            with_retries(partial(aws.client("dynamodb").update_item, **request))
-        except ClientError as error:
-            if aws.error_code(error) == "ConditionalCheckFailedException":
-                raise ConflictError from None
-            raise
+        condition = unchanged(expected, or_written=("revision", revision))
+        self._table.update(key, {**attributes, "revision": revision}, condition)
         return revision
 
 
-def scan_page(
-    table: str, cursor: str | None, *, consistent: bool = True
-) -> tuple[list[Item], str | None]:
-    start = {"ExclusiveStartKey": {answers.KEY: {"S": cursor}}} if cursor else {}
-    scan = aws.client("dynamodb").scan
-    page = with_retries(partial(scan, TableName=table, ConsistentRead=consistent, **start))
-    return page["Items"], page.get("LastEvaluatedKey", {}).get(answers.KEY, {}).get("S")
+def _expiry(given: Answers, done_at: float) -> int:
+    """Returns when a finished episode's item may go. A snooze keeps it for longer."""
+    snooze = given.snooze(done_at)
+    return int(max(done_at + _KEPT_WHEN_DONE, snooze.until + 1 if snooze else 0))
 
 
 def _parse(item: Item, silences: tuple[Silence, ...]) -> LedgerItem:
-    text = {name: value.get("S") for name, value in item.items()}
     episode = None
     try:
-        if stored := text.get("episode"):
+        if stored := item.get("episode"):
             episode = records.loads(Episode, stored, {1: format_1.episode})
     except (ValueError, LookupError, TypeError):
         # Starting this alarm afresh repeats a message; raising would silence its whole batch.
-        log.exception("Ignoring the unreadable ledger item %s", text[answers.KEY])
-    answer_text = text.get(answers.ANSWER)
+        log.exception("Ignoring the unreadable ledger item %s", item[KEY])
+    answer_text = item.get(answers.ANSWER)
     given = answers.parse(answer_text, episode.arn if episode else "")
-    return LedgerItem(episode, text.get("revision"), answer_text, given._replace(silences=silences))
+    return LedgerItem(episode, item.get("revision"), answer_text, given._replace(silences=silences))

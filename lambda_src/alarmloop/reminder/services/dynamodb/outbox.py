@@ -1,15 +1,11 @@
 """The outbox table: a partition for each topic, with a row and a receipt for each alarm."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any
 
-from alarmloop import aws, clock, records
+from alarmloop import clock, records
 from alarmloop.durations import DAY
 from alarmloop.reminder.core.outbox import Receipt, Row
-from alarmloop.reminder.services.dynamodb import batches
-from alarmloop.reminder.services.dynamodb.batches import Item
-from alarmloop.reminder.services.retries import with_retries
+from alarmloop.reminder.services.dynamodb.table import KEY, Item, Table
 
 Address = tuple[str, str]  # A topic, and a row's key.
 
@@ -22,40 +18,25 @@ def write_rows(table: str, rows: Mapping[Address, Row | None]) -> None:
     """None deletes the row, with its receipt."""
     puts = [_item(topic, key, row) for (topic, key), row in rows.items() if row]
     gone = [address for address, row in rows.items() if row is None]
-    batches.write(
-        table, puts, [_key(topic, key + end) for topic, key in gone for end in ("", _RECEIPT)]
+    Table(table).write_all(
+        puts, [_key(topic, key + end) for topic, key in gone for end in ("", _RECEIPT)]
     )
 
 
 def write_receipts(table: str, topic: str, receipts: Mapping[str, Receipt]) -> None:
-    batches.write(table, [_item(topic, key + _RECEIPT, one) for key, one in receipts.items()])
+    Table(table).write_all([_item(topic, key + _RECEIPT, one) for key, one in receipts.items()])
 
 
 def read_receipts(table: str, addresses: Sequence[Address]) -> dict[Address, Receipt]:
-    items = batches.get(table, [_key(topic, key + _RECEIPT) for topic, key in addresses])
+    items = Table(table).get_all([_key(topic, key + _RECEIPT) for topic, key in addresses])
     return {
-        (item["id"]["S"], item["member"]["S"].removesuffix(_RECEIPT)): records.loads(
-            Receipt, item["record"]["S"]
-        )
+        (item["id"], item["member"].removesuffix(_RECEIPT)): records.loads(Receipt, item["record"])
         for item in items
     }
 
 
 def read_rows(table: str, topic: str) -> list[Row]:
-    request: dict[str, Any] = {
-        "TableName": table,
-        "KeyConditionExpression": "#id = :id",
-        "ExpressionAttributeNames": {"#id": "id"},
-        "ExpressionAttributeValues": {":id": {"S": topic}},
-        "ConsistentRead": True,
-    }
-    texts: dict[str, str] = {}
-    while True:
-        page = with_retries(partial(aws.client("dynamodb").query, **request))
-        texts |= {item["member"]["S"]: item["record"]["S"] for item in page["Items"]}
-        if "LastEvaluatedKey" not in page:
-            break
-        request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+    texts = {item["member"]: item["record"] for item in Table(table).query(topic)}
     rows = [records.loads(Row, text) for key, text in texts.items() if not key.endswith(_RECEIPT)]
     return [
         row._replace(receipt=records.loads(Receipt, text))
@@ -66,9 +47,9 @@ def read_rows(table: str, topic: str) -> list[Row]:
 
 
 def _key(topic: str, member: str) -> Item:
-    return {"id": {"S": topic}, "member": {"S": member}}
+    return {KEY: topic, "member": member}
 
 
 def _item(topic: str, member: str, record: Row | Receipt) -> Item:
-    expires_at = {"N": str(int(clock.now() + _KEPT_FOR))}
-    return {**_key(topic, member), "record": {"S": records.dumps(record)}, "expires_at": expires_at}
+    expires_at = int(clock.now() + _KEPT_FOR)
+    return {**_key(topic, member), "record": records.dumps(record), "expires_at": expires_at}
