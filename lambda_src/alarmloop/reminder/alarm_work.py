@@ -13,7 +13,7 @@ from alarmloop.reminder.core.alarm import Observation
 from alarmloop.reminder.core.decide import decide
 from alarmloop.reminder.core.episode import Episode, Send
 from alarmloop.reminder.core.plan import Decision
-from alarmloop.reminder.core.policy import Policy
+from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import sns, sqs
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem

@@ -7,7 +7,7 @@ from alarmloop import aws, clock
 from alarmloop.durations import DAY
 from alarmloop.reminder.core.episode import Episode, Task
 from alarmloop.reminder.core.followups import Followup, after_failure
-from alarmloop.reminder.core.policy import Policy
+from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import ssm
 from alarmloop.reminder.services.dynamodb import history

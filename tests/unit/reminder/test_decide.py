@@ -9,7 +9,7 @@ from alarmloop.reminder.core import sends
 from alarmloop.reminder.core.alarm import Definition, Kind, Observation, Snapshot, State, Transition
 from alarmloop.reminder.core.answers import Answers
 from alarmloop.reminder.core.decide import decide
-from alarmloop.reminder.core.rules import Rulebook
+from alarmloop.reminder.core.routes import Rulebook
 from dev.sim.reminder.config import settings
 
 ARN = "arn:aws:cloudwatch:us-east-1:123456789012:alarm:cpu"

@@ -9,7 +9,7 @@ from alarmloop import records
 from alarmloop.reminder import messages
 from alarmloop.reminder.core import format_1
 from alarmloop.reminder.core.episode import Episode, Send
-from alarmloop.reminder.core.policy import Destination
+from alarmloop.reminder.core.routes import Destination
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.regions import region_names
 from dev.sim.reminder.config import MAIN, config

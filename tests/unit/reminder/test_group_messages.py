@@ -11,7 +11,7 @@ from alarmloop.reminder.core.answers import Answer, Verb
 from alarmloop.reminder.core.episode import Episode, Notice, Send
 from alarmloop.reminder.core.groups import GroupMessage, Member
 from alarmloop.reminder.core.links import GroupAck
-from alarmloop.reminder.core.policy import Destination
+from alarmloop.reminder.core.routes import Destination
 from alarmloop.reminder.core.settings import Settings
 from dev.sim.reminder.config import MAIN, config, selector
 

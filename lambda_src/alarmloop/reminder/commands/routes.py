@@ -6,7 +6,7 @@ from alarmloop import aws, clock, records
 from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, views
 from alarmloop.reminder.core.alarm import Snapshot, name_of
-from alarmloop.reminder.core.policy import Policy
+from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.selectors import Selector, Tags
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch

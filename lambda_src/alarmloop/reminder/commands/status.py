@@ -8,7 +8,7 @@ from alarmloop.reminder.commands import views
 from alarmloop.reminder.commands.lookup import explain, selector, selects
 from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.pending import pending
-from alarmloop.reminder.core.policy import Policy
+from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
 from alarmloop.reminder.services.dynamodb.ledger import Ledger

@@ -7,8 +7,7 @@ from alarmloop.records import Json
 from alarmloop.reminder import health, messages
 from alarmloop.reminder.core.alarm import Definition, Kind, Metric, Query, State, Transition
 from alarmloop.reminder.core.episode import Episode, Notice, Send
-from alarmloop.reminder.core.policy import Destination
-from alarmloop.reminder.core.rules import inherit
+from alarmloop.reminder.core.routes import Destination, inherit
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import sns
 from alarmloop.runtime import CommandError

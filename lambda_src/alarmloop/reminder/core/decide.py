@@ -13,8 +13,7 @@ from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.lifecycle import News
 from alarmloop.reminder.core.pauses import with_answers
 from alarmloop.reminder.core.plan import Decision, plan
-from alarmloop.reminder.core.policy import Policy
-from alarmloop.reminder.core.rules import Rulebook
+from alarmloop.reminder.core.routes import Policy, Rulebook
 from alarmloop.reminder.core.selectors import Verdict
 
 # How long an entry waits for tags that say whether it is watched, and for those that only route it.

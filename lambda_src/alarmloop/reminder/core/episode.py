@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from alarmloop.reminder.core.alarm import Definition, State, Transition
 from alarmloop.reminder.core.answers import Answer
 from alarmloop.reminder.core.history import HistoryEntry, Summary
-from alarmloop.reminder.core.policy import Destination, TagPairs
+from alarmloop.reminder.core.routes import Destination, TagPairs
 
 # A timer that has not been heard from this long after its time is taken to be lost.
 TIMER_SLACK = 120

@@ -8,7 +8,7 @@ from alarmloop.reminder.core.alarm import Observation, name_of, place_of
 from alarmloop.reminder.core.episode import Episode, Task
 from alarmloop.reminder.core.history import LOG_BATCH
 from alarmloop.reminder.core.pauses import Pause, paused_in_cloudwatch
-from alarmloop.reminder.core.policy import Policy, Runbook
+from alarmloop.reminder.core.routes import Policy, Runbook
 
 MAX_ATTEMPTS = 8  # With a doubling wait, about two hours.
 _PLACEHOLDER = re.compile(r"\{(alarm_name|alarm_arn|account_id|region|(?:dimension|tag):[^{}]+)\}")

@@ -11,8 +11,7 @@ from alarmloop.reminder.core.episode import Episode, Notice, Send
 from alarmloop.reminder.core.lifecycle import LONGEST_GAP
 from alarmloop.reminder.core.outbox import Receipt, Row
 from alarmloop.reminder.core.pauses import find_pause, with_answers
-from alarmloop.reminder.core.policy import FORMATS_FOR_PEOPLE, Destination, TagPairs
-from alarmloop.reminder.core.rules import Rulebook
+from alarmloop.reminder.core.routes import FORMATS_FOR_PEOPLE, Destination, Rulebook, TagPairs
 
 
 class Member(NamedTuple):

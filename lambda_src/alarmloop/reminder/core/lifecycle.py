@@ -9,7 +9,7 @@ from alarmloop.reminder.core import sends
 from alarmloop.reminder.core.alarm import Observation, Snapshot, State, Transition
 from alarmloop.reminder.core.answers import acknowledgement
 from alarmloop.reminder.core.episode import Delivery, Episode
-from alarmloop.reminder.core.policy import Policy
+from alarmloop.reminder.core.routes import Policy
 
 # An event and a read may date one transition this far apart, and a read may be this stale.
 # Two events are always compared exactly.

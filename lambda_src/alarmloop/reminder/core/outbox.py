@@ -12,8 +12,7 @@ from typing import NamedTuple
 from alarmloop.durations import MINUTE
 from alarmloop.reminder.core import sends
 from alarmloop.reminder.core.episode import Delivery, Episode, Notice, Send
-from alarmloop.reminder.core.policy import TagPairs
-from alarmloop.reminder.core.rules import Rulebook
+from alarmloop.reminder.core.routes import Rulebook, TagPairs
 
 # How long a group collects news before its next message.
 GROUP_WAIT = 45

@@ -7,7 +7,7 @@ from alarmloop.reminder.core.alarm import Observation
 from alarmloop.reminder.core.answers import RECENT, Answer, Answers, Verb, acknowledgement
 from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.history import HistoryEntry
-from alarmloop.reminder.core.policy import Policy
+from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.silences import Silence
 from alarmloop.windows import all_closed_at
 

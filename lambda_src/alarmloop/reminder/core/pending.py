@@ -8,7 +8,7 @@ from alarmloop.reminder.core import sends
 from alarmloop.reminder.core.episode import Delivery, Episode, Notice, Send
 from alarmloop.reminder.core.lifecycle import LONGEST_GAP
 from alarmloop.reminder.core.pauses import Pause
-from alarmloop.reminder.core.policy import Destination, Policy
+from alarmloop.reminder.core.routes import Destination, Policy
 
 # Data that is missing for less than this is not worth a message.
 _DATA_LOST_AFTER = 2 * MINUTE

@@ -11,8 +11,7 @@ from alarmloop.reminder.core.episode import Delivery, Episode, Send
 from alarmloop.reminder.core.followups import Followup
 from alarmloop.reminder.core.pauses import Pause, find_pause, with_silences
 from alarmloop.reminder.core.pending import Pending, pending
-from alarmloop.reminder.core.policy import Policy
-from alarmloop.reminder.core.rules import Rulebook
+from alarmloop.reminder.core.routes import Policy, Rulebook
 from alarmloop.reminder.core.sends import RETRY
 
 # How long a repeat waits for CloudWatch before it goes out unconfirmed.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from alarmloop.durations import HOUR, MINUTE
 from alarmloop.reminder.core.episode import Delivery, Episode, Notice, Send
 from alarmloop.reminder.core.history import HistoryEntry, Kind
-from alarmloop.reminder.core.policy import Destination, Policy
+from alarmloop.reminder.core.routes import Destination, Policy
 
 RETRY = 15
 _LEASE = 60

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from alarmloop.reminder.core.alarm import Place
-from alarmloop.reminder.core.rules import Rulebook
+from alarmloop.reminder.core.routes import Rulebook
 
 
 class Member(NamedTuple):

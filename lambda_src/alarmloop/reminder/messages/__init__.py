@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from alarmloop.reminder.core.episode import Episode, Send
 from alarmloop.reminder.core.groups import GroupMessage
 from alarmloop.reminder.core.links import GroupAck
-from alarmloop.reminder.core.policy import Destination, Policy
+from alarmloop.reminder.core.routes import Destination, Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages import chatbot, cloudwatch, event, text
 from alarmloop.reminder.messages.group import MOST_NAMED, Group

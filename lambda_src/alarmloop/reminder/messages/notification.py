@@ -13,7 +13,7 @@ from alarmloop.reminder.core.alarm import (
     place_of,
 )
 from alarmloop.reminder.core.episode import Episode, Notice, Send
-from alarmloop.reminder.core.policy import Policy
+from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages.message import roughly, shorten, utc_time
 from alarmloop.reminder.messages.prose import Headline, Prose, ack_command, tag_list

@@ -10,7 +10,7 @@ from alarmloop.durations import MINUTE
 from alarmloop.reminder.core import followups, links
 from alarmloop.reminder.core.alarm import name_of, place_of
 from alarmloop.reminder.core.episode import Episode, Task
-from alarmloop.reminder.core.policy import OpsItem, Runbook
+from alarmloop.reminder.core.routes import OpsItem, Runbook
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages.message import shorten
 
