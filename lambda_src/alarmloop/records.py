@@ -20,6 +20,7 @@ Record = TypeVar("Record")
 Convert = Callable[[Any], Any]
 # By the format that each reads. It returns the same record's fields in the next format.
 Migrations = Mapping[int, Callable[[Json], Json]]
+NO_MIGRATIONS: Migrations = MappingProxyType({})
 
 # A record of what can be learnt again. If it was stored in another shape, it starts afresh.
 Learnt = Annotated[Record, "learnt"]
@@ -30,9 +31,7 @@ def dumps(record: object) -> str:
     return json.dumps(document, separators=(",", ":"), ensure_ascii=False)
 
 
-def loads(
-    kind: type[Record], text: str | bytes, migrations: Migrations = MappingProxyType({})
-) -> Record:
+def loads(kind: type[Record], text: str | bytes, migrations: Migrations = NO_MIGRATIONS) -> Record:
     """Returns a record of any released format as today's. Fields that are gone are ignored."""
     fields = json.loads(text)
     stored_as = fields["format"]

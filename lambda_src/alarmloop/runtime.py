@@ -29,8 +29,13 @@ class CommandError(Exception):
     """An operator's mistake, in one line that the `alarmloop` command prints as it is."""
 
 
+def deadline(context: Context) -> float:
+    """Returns the time at which Lambda will kill this invocation."""
+    return clock.now() + context.get_remaining_time_in_millis() / 1000
+
+
 def load_config() -> Json:
-    """The settings that Terraform put in the function's zip."""
+    """Returns the settings that Terraform put in the function's zip."""
     config: Json = json.loads(Path(os.environ["LAMBDA_TASK_ROOT"], "config.json").read_bytes())
     return config
 
@@ -48,7 +53,7 @@ def emit_metrics(dimensions: Mapping[str, str], values: Mapping[str, float]) -> 
 
 
 def serve_command(commands: Mapping[str, Callable[[Json], Json]], request: Json) -> Json:
-    """Answers with {"error": line} rather than raising: a mistyped name is no Lambda error."""
+    """Returns the command's result, or {"error": line}: a mistyped name is no Lambda error."""
     command = commands.get(request["command"])
     if command is None:
         return {"error": f"this deployment has no command {request['command']!r}"}
@@ -61,7 +66,7 @@ def serve_command(commands: Mapping[str, Callable[[Json], Json]], request: Json)
 
 
 def is_viewer(context: Context) -> bool:
-    """Lambda sets the ARN, so a caller cannot forge it. The seventh part is the function's name."""
+    """Returns whether the call came through the viewer alias, which a caller cannot forge."""
     return context.invoked_function_arn.split(":")[7:] == [VIEWER_ALIAS]
 
 

@@ -2,25 +2,27 @@
 
 from alarmloop import aws, runtime
 from alarmloop.durations import MINUTE
-from alarmloop.reminder.core.episode import Episode
-from alarmloop.reminder.core.plan import UNCONFIRMED_AFTER
+from alarmloop.reminder.core.episode import Episode, Failure
+from alarmloop.reminder.core.holds import UNCONFIRMED_AFTER
+from alarmloop.reminder.core.routes import Rulebook
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
 
 _LASTING = 2 * MINUTE
 
 
-def is_failing(episode: Episode, now: float) -> bool:
-    """A send keeps failing, the alarm has long been unreadable, or its route is a guess."""
-    unconfirmed = now - (episode.unconfirmed_since or now) >= UNCONFIRMED_AFTER
-    return (episode.firing and (unconfirmed or episode.route_unknown)) or any(
-        has_lasted(delivery.failing_since, now) and now <= delivery.not_before + MINUTE
-        for delivery in episode.deliveries
+def is_failing(episode: Episode, book: Rulebook, now: float) -> bool:
+    """Returns whether a send keeps failing, the alarm is long unreadable, or its route a guess."""
+    unreadable = episode.unconfirmed and now >= episode.unconfirmed.since + UNCONFIRMED_AFTER
+    guessed = episode.tags is None and book.policy(episode.arn, None).tags_unknown
+    failures = (delivery.failure for delivery in episode.deliveries if delivery.failure)
+    return bool(episode.firing and (unreadable or guessed)) or any(
+        has_lasted(failure, now) and now <= failure.retry_at + MINUTE for failure in failures
     )
 
 
-def has_lasted(failing_since: float | None, now: float) -> bool:
-    return failing_since is not None and now >= failing_since + _LASTING
+def has_lasted(failure: Failure | None, now: float) -> bool:
+    return failure is not None and now >= failure.since + _LASTING
 
 
 def emit(settings: Settings, metric: str, value: int) -> None:

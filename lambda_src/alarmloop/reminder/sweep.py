@@ -14,8 +14,8 @@ from alarmloop.durations import MINUTE
 from alarmloop.reminder import health
 from alarmloop.reminder.core.alarm import Observation, Place, Snapshot, name_of, place_of
 from alarmloop.reminder.core.decide import decide, is_watched
-from alarmloop.reminder.core.episode import Episode
-from alarmloop.reminder.core.sends import RETRY
+from alarmloop.reminder.core.episode import Episode, is_live
+from alarmloop.reminder.core.holds import RETRY
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch, sqs
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
@@ -151,7 +151,7 @@ class Sweep:
         unknown = {
             arn: found[arn].transition.at
             for arn, item in items.items()
-            if not item.episode or item.episode.done_at
+            if not is_live(item.episode)
         }
         # The worker is woken for those that only may be watched too, as their events would have.
         missed = {arn: at for arn, at in unknown.items() if at >= since}
@@ -161,9 +161,9 @@ class Sweep:
         delays = [max(2 * RETRY, at + _EVENT_HEAD_START - clock.now()) for at in missed.values()]
         sqs.post(self._settings, list(zip(map(Request, missed), delays, strict=True)))
 
-        unjudged = [arn for arn in arns if watched[arn] is None]
-        if unjudged:
-            where, cause = _label(place_of(unjudged[0])), observed[unjudged[0]].errors["tags"]
+        undecided = [arn for arn in arns if watched[arn] is None]
+        if undecided:
+            where, cause = _label(place_of(undecided[0])), observed[undecided[0]].errors["tags"]
             self._fail(f"The alarms of {where} could not be chosen by their tags: {cause}")
         return list(missed.values())
 
@@ -173,7 +173,7 @@ class Sweep:
         while True:
             items, cursor = self._ledger.page(cursor, consistent=False)
             live = [
-                (item, item.episode) for item in items if item.episode and not item.episode.done_at
+                (item, item.episode) for item in items if item.episode and is_live(item.episode)
             ]
             seen, now = self._observe([episode for _, episode in live]), clock.now()
             wanted = [
@@ -185,14 +185,15 @@ class Sweep:
             for _, episode in live:
                 firing += episode.firing
                 overdue = now - episode.timer.at if episode.timer else 0
-                self._failing += health.is_failing(episode, now) or overdue > _STUCK_AFTER
-                outboxes |= {one.topic for one in episode.deliveries if one.queued}
+                failing = health.is_failing(episode, self._settings.rulebook, now)
+                self._failing += failing or overdue > _STUCK_AFTER
+                outboxes |= {delivery.topic for delivery in episode.deliveries if delivery.queued}
             if cursor is None or not self._has_time(_LEDGER_SHARE):
                 sqs.post(self._settings, [(Request(outbox=topic), 0) for topic in sorted(outboxes)])
                 return cursor, firing
 
     def _observe(self, episodes: list[Episode]) -> dict[str, Observation]:
-        """Those that were not listed as firing are read by name."""
+        """Returns what is known of each. Those that were not listed as firing are read by name."""
         seen, by_name = {}, {}
         for episode in episodes:
             if episode.arn in self._listed:
@@ -214,18 +215,20 @@ class Sweep:
         ):
             return True
         queued_at = min(
-            (one.queued_at or now for one in episode.deliveries if one.queued), default=now
+            (delivery.queued_at or now for delivery in episode.deliveries if delivery.queued),
+            default=now,
         )
         # The worker also writes a queued send's row again, in case it has gone missing.
         return wake_at != now and (decision.episode != episode or now - queued_at > _STUCK_AFTER)
 
     def _pick_up_backlog(self) -> list[str]:
-        """Newest first, and paced, so that an install is not a storm."""
+        """Returns the alarms that it wakes: newest first, and paced, so an install is no storm."""
         per_minute = self._settings.pickups_per_minute
         arns = sorted(self._backlog, key=lambda arn: (-self._backlog[arn], arn))
         arns = arns[: per_minute * PERIOD // MINUTE]
         sqs.post(
-            self._settings, [(Request(arn), n * MINUTE / per_minute) for n, arn in enumerate(arns)]
+            self._settings,
+            [(Request(arn), turn * MINUTE / per_minute) for turn, arn in enumerate(arns)],
         )
         return arns
 

@@ -11,8 +11,8 @@ from typing import Protocol
 from alarmloop import aws, clock, records
 from alarmloop.durations import DAY, MINUTE
 from alarmloop.reminder.core.alarm import name_of
+from alarmloop.reminder.core.decide import Decision
 from alarmloop.reminder.core.episode import Episode, Timer
-from alarmloop.reminder.core.plan import Decision
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages.message import utc_time
 from alarmloop.reminder.services import sqs, stepfunctions
@@ -24,13 +24,13 @@ log = logging.getLogger(__name__)
 
 class Engine(Protocol):
     def needs_a_call(self, wakeups: Sequence[Wakeup]) -> bool:
-        """Whether setting a timer takes a call to AWS."""
+        """Returns whether setting a timer takes a call to AWS."""
 
     def start(self, decision: Decision, at: float, wakeups: Sequence[Wakeup]) -> str:
         """Returns the new timer's id."""
 
     def extend(self, timer: Timer, wakeup: Wakeup, decision: Decision, at: float) -> bool:
-        """Sets the timer that has just rung again. False if it is worn out or gone."""
+        """Sets the timer that has just rung again. Returns False if it is worn out or gone."""
 
     def release(self, wakeup: Wakeup, decision: Decision) -> float | None:
         """Deals with a wake-up once the ledger is written. Returns when it must come back."""
@@ -143,10 +143,8 @@ class Timers:
         kind = Queue if settings.engine == "sqs" else StateMachine
         self._engine: Engine = kind(settings, CircuitBreaker())
 
-    def set(
-        self, decision: Decision, wakeups: Sequence[Wakeup], *, in_a_hurry: bool
-    ) -> Timer | None:
-        """The timer to record. It is set first: one that is never recorded is a spare wake-up."""
+    def set(self, decision: Decision, wakeups: Sequence[Wakeup], *, postpone: bool) -> Timer | None:
+        """Returns the timer to record. It is set first, as an unrecorded one does no harm."""
         timer, at, now = _episode(decision).timer, decision.wake_at, clock.now()
         if at is None:
             return None
@@ -158,7 +156,7 @@ class Timers:
         stand_in = self._stand_in(
             rung or wakeups[0], at, timer.started_at if timer and rung else now
         )
-        if stand_in and in_a_hurry and self._engine.needs_a_call(wakeups):
+        if stand_in and postpone and self._engine.needs_a_call(wakeups):
             return stand_in
         try:
             if timer and rung and self._engine.extend(timer, rung, decision, at):

@@ -1,30 +1,29 @@
-"""Sends first notifications while the ledger is down, and keeps track of them on the queue."""
+"""Sends first notifications while the ledger is down.
 
-import logging
+The queue then keeps the record: an event is replaced by a copy that says which topics have had it.
+"""
+
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from alarmloop import clock
 from alarmloop.durations import MINUTE
-from alarmloop.reminder import health, messages
-from alarmloop.reminder.alarm_work import AlarmWork, Services
-from alarmloop.reminder.core import groups, lifecycle, sends
+from alarmloop.reminder import health
+from alarmloop.reminder.alarm_work import AlarmWork, Batch
+from alarmloop.reminder.core import deliveries, groups, lifecycle
 from alarmloop.reminder.core.alarm import Observation, Snapshot
 from alarmloop.reminder.core.decide import decide
-from alarmloop.reminder.core.episode import Episode, Send
 from alarmloop.reminder.core.groups import Member
-from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.messages.message import Message
+from alarmloop.reminder.core.holds import RETRY
+from alarmloop.reminder.core.routes import Rulebook
 from alarmloop.reminder.services import cloudwatch, sqs
 from alarmloop.reminder.services.dynamodb.ledger import LedgerItem
 from alarmloop.reminder.services.sqs import Request, Wakeup
 
 # Without the ledger, answers and silences are unknown, so a short outage is waited out.
 _WAIT_FOR_LEDGER = MINUTE
-_RENEW_AFTER_RECEIPTS = 50
-
-log = logging.getLogger(__name__)
+_RENEW_AT_RECEIVE_COUNT = 50  # Well before the dead-letter queue's 100.
 
 
 class Entry(NamedTuple):
@@ -34,35 +33,36 @@ class Entry(NamedTuple):
     at: float
 
 
-def announce(
-    services: Services, wakeups: Sequence[Wakeup], work: Mapping[str, AlarmWork]
-) -> list[Wakeup]:
-    """Returns the wake-ups that it has replaced with a copy which says who has been told."""
+def announce(batch: Batch, failed: Sequence[Wakeup], work: Mapping[str, AlarmWork]) -> list[Wakeup]:
+    """Returns the wake-ups that it has replaced with a copy."""
     entries = [
         (wakeup, wakeup.event, Entry(wakeup.request.alarm, wakeup.event.transition.at))
-        for wakeup in wakeups
+        for wakeup in failed
         if wakeup.request.alarm and wakeup.event and wakeup.event.in_alarm
     ]
-    told: dict[Entry, dict[str, float]] = defaultdict(dict)
+    announced: dict[Entry, dict[str, float]] = defaultdict(dict)
     for _, event, entry in entries:
-        told[entry] |= event.announced
-        told[entry] |= work[entry.arn].announced.get(entry.at, {}) if entry.arn in work else {}
+        announced[entry] |= event.announced
+        if entry.arn in work:  # The write that failed may have been the one after a publish.
+            announced[entry] |= work[entry.arn].announced.get(entry.at, {})
 
     overdue = {
-        entry: event._replace(announced=told[entry])
+        entry: event._replace(announced=announced[entry])
         for wakeup, event, entry in entries
         if event.announced or _has_waited(wakeup)
     }
-    for entry, topic in _send(services, overdue, work):
-        told[entry][topic] = clock.now()
+    if overdue:
+        health.emit(batch.settings, "Failures", len(overdue))
+        for entry, topic in _deliver(batch, [*_first_notifications(batch, overdue, work)]):
+            announced[entry][topic] = clock.now()
 
     copies = [
-        (wakeup, Request(entry.arn, event=event.transition.event, announced=told[entry]))
+        (wakeup, Request(entry.arn, event=event.transition.event, announced=announced[entry]))
         for wakeup, event, entry in entries
-        if told[entry] != event.announced
-        or (told[entry] and wakeup.receive_count >= _RENEW_AFTER_RECEIPTS)
+        if announced[entry] != event.announced
+        or (announced[entry] and wakeup.receive_count >= _RENEW_AT_RECEIVE_COUNT)
     ]
-    sqs.post(services.settings, [(copy, sends.RETRY) for _, copy in copies])
+    sqs.post(batch.settings, [(copy, RETRY) for _, copy in copies])
     return [wakeup for wakeup, _ in copies]
 
 
@@ -70,60 +70,32 @@ def _has_waited(wakeup: Wakeup) -> bool:
     return wakeup.receive_count > 1 and clock.now() >= wakeup.sent_at + _WAIT_FOR_LEDGER
 
 
-def _send(
-    services: Services, events: Mapping[Entry, Snapshot], work: Mapping[str, AlarmWork]
-) -> Iterator[tuple[Entry, str]]:
-    """Yields each entry with each topic that has now been told of it."""
-    if not events:
-        return
-    settings, due = services.settings, []
-    health.emit(settings, "Failures", len(events))
+def _first_notifications(
+    batch: Batch, events: Mapping[Entry, Snapshot], work: Mapping[str, AlarmWork]
+) -> Iterator[Member]:
     by_alarm = {entry.arn: (event,) for entry, event in events.items()}
-    seen = cloudwatch.observe(settings, dict.fromkeys(by_alarm), by_alarm)
+    seen = cloudwatch.observe(batch.settings, dict.fromkeys(by_alarm), by_alarm)
     for (arn, _), event in events.items():
         item = work[arn].item if arn in work else LedgerItem()
-        due += _first_sends(settings, item, seen[arn]._replace(events=(event,)))
-    for topic, message, episodes in _messages(settings, due):
-        if error := services.publisher.publish(topic, message):
-            log.error("Could not send (%s): %s", message.subject, error, extra={"topic": topic})
-        else:
-            log.warning("Sent without the ledger: %s", message.subject, extra={"topic": topic})
-            yield from ((Entry(one.arn, one.entry.at), topic) for one in episodes)
+        yield from _owed_for(seen[arn]._replace(events=(event,)), item, batch.settings.rulebook)
 
 
-def _first_sends(
-    settings: Settings, item: LedgerItem, seen: Observation
-) -> list[tuple[Episode, Send]]:
+def _owed_for(seen: Observation, item: LedgerItem, book: Rulebook) -> Iterator[Member]:
+    """Yields the first notifications of the observation's one event that are still to be made."""
     entry, now = seen.events[0].transition, clock.now()
     # The ledger may be readable, and know this entry already.
     known = item.episode and item.episode.entry.at >= entry.at - lifecycle.TOLERANCE
-    decision = decide(item.episode if known else None, item.answers, seen, settings.rulebook, now)
+    decision = decide(item.episode if known else None, item.answers, seen, book, now)
     episode = decision.episode
-    if episode is None or episode.entry != entry or decision.undecided:
-        return []
-    return [
-        (episode, one.send(now)._replace(unrecorded=True))
-        for one in sends.schedule(episode, decision.policy, now)
-        if one.delivery.first_send_pending
-    ]
+    if episode and episode.entry == entry and not decision.undecided:
+        for send in deliveries.notifications(episode, decision.policy, now):
+            if episode.delivery_to(send.destination).first_send_pending:
+                yield Member(episode, send._replace(unrecorded=True))
 
 
-def _messages(
-    settings: Settings, due: list[tuple[Episode, Send]]
-) -> Iterator[tuple[str, Message, list[Episode]]]:
-    """With no outbox to pace them, all of a batch's alarms share one message to people."""
-    now, shared = clock.now(), defaultdict(list)
-    for episode, send in due:
-        to = send.destination
-        labels = () if to.for_people else to.group(episode.tags)
-        shared[to.topic, labels, episode.id if labels is None else ""].append((episode, send))
-    for (topic, labels, _), members in shared.items():
-        episode, send = members[0]
-        if labels is None or (send.destination.for_people and len(members) == 1):
-            policy = settings.rulebook.policy(episode.arn, episode.tags)
-            message = messages.for_alarm(episode, send, policy, settings, now)
-        else:
-            group = groups.message([Member(*one) for one in members], topic, labels)
-            assert group
-            message = messages.for_group(group, None, settings, now)
-        yield topic, message, [episode for episode, _ in members]
+def _deliver(batch: Batch, members: Sequence[Member]) -> Iterator[tuple[Entry, str]]:
+    """Yields each entry with each topic that has now been told of it."""
+    for group in groups.without_outbox(members, clock.now()):
+        if not batch.courier.deliver(group).error:
+            for member in group.members:
+                yield Entry(member.episode.arn, member.episode.entry.at), group.destination.topic

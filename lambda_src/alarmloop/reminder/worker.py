@@ -9,18 +9,18 @@ from typing import Any
 
 from alarmloop import aws, clock
 from alarmloop.reminder import health, unrecorded
-from alarmloop.reminder.alarm_work import AlarmWork, Services
+from alarmloop.reminder.alarm_work import AlarmWork, Batch
 from alarmloop.reminder.core.alarm import Snapshot, name_of
+from alarmloop.reminder.core.episode import is_live
+from alarmloop.reminder.core.holds import RETRY
 from alarmloop.reminder.core.outbox import Row, rows_of
-from alarmloop.reminder.core.sends import RETRY
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.outbox import Outbox
 from alarmloop.reminder.services import cloudwatch, sqs
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
 from alarmloop.reminder.services.dynamodb.outbox import Address, write_rows
 from alarmloop.reminder.services.sqs import Wakeup
-from alarmloop.reminder.timers import Timers
-from alarmloop.runtime import Context
+from alarmloop.runtime import Context, deadline
 
 # Nothing is begun with fewer seconds left, so that a timeout never falls between send and record.
 _RESERVE = 30
@@ -37,12 +37,11 @@ class Worker:
         self, settings: Settings, context: Context, records: Sequence[Mapping[str, Any]]
     ) -> None:
         self._settings = settings
-        self._services = Services(settings, Timers(settings), busy=len(records) >= _FULL_BATCH)
+        self._batch = Batch(settings, full=len(records) >= _FULL_BATCH)
         self._records = records
-        self._deadline = clock.now() + context.get_remaining_time_in_millis() / 1000
+        self._deadline = deadline(context)
         self._alarms: dict[str, AlarmWork] = {}
         self._rows: dict[Address, Row | None] = {}  # Those written to the outboxes so far.
-        self._sent_from_outboxes = 0
         # When each message must come back, or None for never. One that is not here returns soon.
         self._returns: dict[str, float | None] = {}
 
@@ -63,7 +62,7 @@ class Worker:
             self._returns |= work.release()
         with _isolated():
             stuck = [wakeup for wakeup in wakeups if self._has_failed(wakeup)]
-            self._discard(unrecorded.announce(self._services, stuck, self._alarms))
+            self._discard(unrecorded.announce(self._batch, stuck, self._alarms))
         self._report(wakeups)
         return self._keep(wakeups) + kept
 
@@ -78,7 +77,7 @@ class Worker:
                     sqs.send_to_dlq(self._settings, record["body"])
                 except aws.AWS_ERRORS:
                     kept.append(record["messageId"])
-        return [one for one in wakeups if one.request.alarm or one.request.outbox], kept
+        return [wakeup for wakeup in wakeups if wakeup.request.alarm or wakeup.request.outbox], kept
 
     def _observe(self, wakeups: Sequence[Wakeup]) -> None:
         by_alarm = defaultdict(list)
@@ -92,15 +91,17 @@ class Worker:
         episodes = {arn: items[arn].episode for arn in by_alarm}
         events = {arn: _events(by_alarm[arn]) for arn in by_alarm}
         seen = cloudwatch.observe(self._settings, episodes, events)
-        for problem in {problem for one in seen.values() for problem in one.problems}:
+        for problem in {
+            problem for observation in seen.values() for problem in observation.problems
+        }:
             log.warning(problem)
         self._alarms = {
-            arn: AlarmWork(self._services, by_alarm[arn], items[arn], seen[arn]) for arn in by_alarm
+            arn: AlarmWork(self._batch, by_alarm[arn], items[arn], seen[arn]) for arn in by_alarm
         }
 
     def _is_idle(self, arn: str, item: LedgerItem, wakeups: Sequence[Wakeup]) -> bool:
-        """Events that can open nothing are not worth a call to CloudWatch."""
-        if (item.episode and not item.episode.done_at) or not all(one.event for one in wakeups):
+        """Returns whether these are only events that can open nothing, and so need no read."""
+        if is_live(item.episode) or not all(wakeup.event for wakeup in wakeups):
             return False
         verdict = self._settings.rulebook.selection.verdict(name_of(arn), None)
         return verdict.watched is False or not any(event.in_alarm for event in _events(wakeups))
@@ -109,7 +110,7 @@ class Worker:
         for _ in range(_MAX_ROUNDS):
             acted = False
             for work in self._alarms.values():
-                if work.open and self._has_time():
+                if work.unfinished and self._has_time():
                     with _isolated(work):
                         decision = work.decide()
                         if followups or not decision.followups:
@@ -132,13 +133,12 @@ class Worker:
             rows = {address: row for address, row in changed.items() if address[0] == topic}
             own = [wakeup for wakeup in wakeups if wakeup.request.outbox == topic]
             with _isolated(*writers[topic]):
-                self._services.ledger.call(partial(write_rows, self._settings.outbox_table, rows))
+                self._batch.dynamodb.call(partial(write_rows, self._settings.outbox_table, rows))
                 if own or any(rows.values()):
-                    outbox = Outbox(self._settings, topic, self._services.publisher)
+                    outbox = Outbox(self._settings, topic, self._batch.courier)
                     # Other topics are waiting too, so each outbox gets a share of the time.
                     stop_at = min(clock.now() + _SECONDS_FOR_AN_OUTBOX, self._deadline - _RESERVE)
                     outbox.flush(woken=bool(own), stop_at=stop_at, lease_until=self._deadline)
-                    self._sent_from_outboxes += outbox.sent
                 self._discard(own)
 
     def _has_failed(self, wakeup: Wakeup) -> bool:
@@ -146,23 +146,28 @@ class Worker:
         return work.failed if work else wakeup.message_id not in self._returns
 
     def _report(self, wakeups: Sequence[Wakeup]) -> None:
+        book, now = self._settings.rulebook, clock.now()
         episodes = [work.item.episode for work in self._alarms.values() if work.item.episode]
-        failures = sum(health.is_failing(episode, clock.now()) for episode in episodes)
+        failures = sum(health.is_failing(episode, book, now) for episode in episodes)
         # An outbox that cannot be read leaves no error on its episodes.
-        retried = (
-            one for one in wakeups if one.request.outbox and one.receive_count >= _MANY_RETRIES
+        failures += sum(
+            self._has_failed(wakeup)
+            for wakeup in wakeups
+            if wakeup.request.outbox and wakeup.receive_count >= _MANY_RETRIES
         )
-        if failures := failures + sum(map(self._has_failed, retried)):
+        if failures:
             health.emit(self._settings, "Failures", failures)
-        sent = self._sent_from_outboxes + sum(work.sent for work in self._alarms.values())
-        if sent and self._settings.count_sends:
-            health.emit(self._settings, "Sent", sent)
+        if self._batch.courier.sent and self._settings.count_sends:
+            health.emit(self._settings, "Sent", self._batch.courier.sent)
 
     def _keep(self, wakeups: Sequence[Wakeup]) -> list[str]:
         """Hides each message that is still needed until its time, and returns their ids."""
         now = clock.now()
-        times = [(one, self._returns.get(one.message_id, now + _retry(one))) for one in wakeups]
-        waits = [(wakeup, at - now) for wakeup, at in times if at is not None]
+        waits = [
+            (wakeup, at - now)
+            for wakeup in wakeups
+            if (at := self._returns.get(wakeup.message_id, now + _retry(wakeup))) is not None
+        ]
         sqs.set_visibility(self._settings, waits)
         return [wakeup.message_id for wakeup, _ in waits]
 
@@ -190,5 +195,5 @@ def _events(wakeups: Sequence[Wakeup]) -> tuple[Snapshot, ...]:
 
 
 def _retry(wakeup: Wakeup) -> float:
-    """Slows down near the dead-letter queue's 100 receipts, to outlast an outage of hours."""
+    """Returns a wait that grows near the dead-letter queue's 100 receives, to outlast an outage."""
     return RETRY if wakeup.receive_count < 70 else 40 * RETRY

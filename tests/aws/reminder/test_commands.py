@@ -142,3 +142,17 @@ def test_a_pasted_arn_may_have_stray_spaces(sqs_world):
     sqs_world.fire()
     arn = sqs_world.alarm().record["AlarmArn"]
     assert sqs_world.ask("12:02", "ack", f" {arn} ").get("arn") == arn
+
+
+def test_why_lists_every_pause_that_would_hold_an_alarm_that_has_never_fired(sqs_world):
+    all_day = {"days": [0], "start_minute": 0, "end_minute": 23 * 60, "time_zone": "UTC"}
+    sqs_world.apply(quiet_hours=[all_day])
+    sqs_world.clear("11:55")
+    sqs_world.cloudwatch.mute_rules = {"patching": ["cpu"]}
+    made = sqs_world.ask("11:56", "silence", selector={"names": ["cpu"]}, duration="2h", note="x")
+    snoozed = sqs_world.ask("11:57", "snooze", duration="1h")
+    assert snoozed["earlier"] == []
+    silence, snooze, *others = sqs_world.ask("11:58", "why")["held_by"]
+    assert silence == f"the silence {made['id']}, by ana"
+    assert snooze.startswith("the silence ")
+    assert others == ["in quiet hours", 'muted by the rule "patching"']

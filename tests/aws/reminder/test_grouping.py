@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import pytest
 
-from alarmloop.reminder.core import outbox
 from dev.sim.reminder.config import MAIN, destination, selector, topic
 from dev.sim.reminder.sns import AmazonQ, PagerDuty
 from tests.aws.reminder.world import PAGER, moment
@@ -80,17 +79,73 @@ def test_each_alarm_keeps_its_own_limit_and_escalation(world):
 
 def test_an_acknowledgement_reaches_a_repeat_that_is_waiting_for_its_group(world):
     world.apply(message_format="text", limit=2)
-    cascade(world, names(2), seconds=400)
-    world.ask("12:11", "ack", "db-000")
+    cascade(world, names(2), seconds=1)
+    world.ask("12:09", "ack", "db-001")  # Its notice goes just before the repeat is due.
+    assert "group" in world.ask("12:10:15", "why", "db-000")["status"]
+    world.ask("12:10:15", "ack", "db-000")
     world.until("13:00")
-    assert counts(world) == {1: 1, 2: 1}
+    assert counts(world) == {1: 2}
+
+
+@pytest.mark.parametrize(
+    ("news_at", "next_at", "outlook"), [("12:28", "13:00", "32m"), ("12:32", "13:32", "1h")]
+)
+def test_a_repeat_joins_a_message_only_in_the_second_half_of_its_interval(
+    world, news_at, next_at, outlook
+):
+    world.apply(message_format="text", interval="1h")
+    world.fire("12:00", "db-000")
+    world.fire(news_at, "db-001")
+    world.expect("12:00", news_at, next_at, until="13:35", late=10)
+    assert f"due in about {outlook}." in world.sends()[1].body
+
+
+@pytest.mark.parametrize("pause", ["snooze", "mute rule"])
+def test_a_paused_alarms_repeat_joins_no_message(world, pause):
+    world.apply(message_format="text", interval="1h")
+    world.fire("12:00", "db-000")
+    if pause == "snooze":
+        world.ask("12:20", "snooze", "db-000", duration="2h")
+    else:
+        world.until("12:20")
+        world.cloudwatch.mute_rules = {"patching": ["db-000"]}
+    world.fire("12:40", "db-001")
+    world.until("12:45")
+    assert counts(world) == {1: 2}
+    assert re.search(r"db-000 .*(snoozed by ana|muted by)", world.sends()[-1].body)
+
+
+def test_good_news_brings_no_repeat_forward(world):
+    world.apply(message_format="text", interval="1h")
+    cascade(world, names(2), seconds=1)
+    world.clear("12:40", "db-001")
+    world.until("12:55")
+    assert world.sns.deliveries[-1].subject.startswith("UPDATE")
+    assert counts(world) == {1: 1}
+
+
+def test_every_repeat_that_joined_a_message_is_in_the_history(world):
+    world.apply(message_format="text", limit=4)
+    cascade(world, names(6), seconds=240)
+    world.until("13:00")
+    for log in world.command("history")["logs"]:
+        assert [entry["number"] for entry in log["entries"]] == [1, 2, 3, 4]
+    assert counts(world) == {4: 6}
+
+
+def test_a_group_keeps_an_interval_that_is_shorter_than_its_wait(world):
+    world.apply(message_format="text", interval="20s", limit=None)
+    cascade(world, names(2), seconds=1)
+    world.until("12:10")
+    times = [message.at for message in world.sends() if message.at > moment("12:01")]
+    assert max(later - earlier for earlier, later in pairwise(times)) < 30
 
 
 def test_a_repeat_that_a_pause_held_up_does_not_wait_for_the_others(world):
     world.apply(message_format="text", interval="1h")
-    cascade(world, names(2), seconds=3600)
+    cascade(world, names(2), seconds=3000)
     world.ask("12:40", "snooze", "db-000", duration="25m")
-    world.expect("12:00", "12:30", "13:05", until="13:10", late=10)
+    world.expect("12:00", "12:25", "13:05", until="13:10", late=10)
 
 
 def test_a_cascade_is_one_thread_and_later_trouble_is_not_hidden_in_it(world):
@@ -100,18 +155,6 @@ def test_a_cascade_is_one_thread_and_later_trouble_is_not_hidden_in_it(world):
     world.until("13:40")
     first, *later = [one.json["metadata"]["threadId"] for one in world.sends()]
     assert later[0] == first != later[1] == later[2]
-
-
-def test_a_new_alarm_does_not_wait_for_a_wake_up_that_was_set_before_a_storm(
-    sqs_world, monkeypatch
-):
-    monkeypatch.setattr(outbox, "STORM", 3)
-    sqs_world.apply(message_format="text", interval="1h")
-    cascade(sqs_world, names(2), seconds=2400)
-    cascade(sqs_world, names(3, "web"), start="13:01", seconds=1)
-    sqs_world.fire("13:03", "late-000")
-    sqs_world.until("13:03:10")
-    assert "late-000" in named(sqs_world.sends()[-1])
 
 
 def test_a_pager_has_one_incident_for_each_group_until_its_last_alarm_clears(world):

@@ -1,15 +1,11 @@
 """Applies and destroys under a firing alarm, the services' own limits, and stored formats."""
 
 import json
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from alarmloop import records
 from alarmloop.durations import DAY
-from alarmloop.reminder.core import format_1
-from alarmloop.reminder.core.episode import Episode
 from dev.sim.cloud import AwsError, Hang
 from dev.sim.reminder.config import MAIN, STATE_MACHINE_ARN, destination
 from dev.sim.reminder.sns import PagerDuty
@@ -151,32 +147,6 @@ def test_what_format_1_stored_still_works(world):
     assert len(world.notices(PAGER)) == 1
     assert item_in_ops_center["Status"] == "Resolved"
     assert not world.queue.dead_letters
-
-
-def values(document):
-    if isinstance(document, dict):
-        return values([value for name, value in document.items() if name != "format"])
-    if isinstance(document, list):
-        return sorted(leaf for value in document for leaf in values(value))
-    return [repr(document)]
-
-
-def test_every_field_of_a_format_1_episode_is_carried_over():
-    summary = {
-        name: one for name, one in STORED["history"][0]["summary"].items() if name != "format"
-    }
-    for stored in (item["episode"] for item in STORED["ledger"] if "episode" in item):
-        stream = {"owed": True, "not_before": 8, "error": "e"}
-        stored = stored | {
-            "streams": [one | stream for one in stored["streams"]],
-            "blind_since": 1,
-            "reported": ["a bad tag"],
-            "unresolved": ["oi-1"],
-            "unfiled": [summary],
-            "tidying": {"attempts": 2},
-        }
-        episode = records.loads(Episode, json.dumps(stored), {1: format_1.episode})
-        assert not Counter(values(stored)) - Counter(values(json.loads(records.dumps(episode))))
 
 
 def test_an_acknowledgement_stored_in_format_1_still_holds(world):

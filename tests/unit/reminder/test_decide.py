@@ -5,10 +5,11 @@ import random
 import pytest
 
 from alarmloop import records
-from alarmloop.reminder.core import sends
+from alarmloop.reminder.core import deliveries
 from alarmloop.reminder.core.alarm import Definition, Kind, Observation, Snapshot, State, Transition
 from alarmloop.reminder.core.answers import Answers
 from alarmloop.reminder.core.decide import decide
+from alarmloop.reminder.core.episode import Receipt
 from alarmloop.reminder.core.routes import Rulebook
 from dev.sim.reminder.config import settings
 
@@ -43,7 +44,9 @@ def test_one_observation_never_announces_more_entries_than_it_holds(flap_window)
             seen, announced = any_observation(chance, now), 0
             while (decision := decide(episode, Answers(), seen, book, now)).sends:
                 (send,) = decision.sends
-                episode = sends.delivered(decision.episode, send, now)
+                episode = deliveries.recorded(
+                    decision.episode, Receipt(decision.episode.id, send, now)
+                )
                 announced += send.number is not None
                 assert announced <= len(seen.events) + 1, seed
             episode = decision.episode

@@ -7,7 +7,7 @@ import pytest
 
 from alarmloop import records
 from alarmloop.reminder import messages
-from alarmloop.reminder.core import format_1
+from alarmloop.reminder.core import migrations
 from alarmloop.reminder.core.episode import Episode, Send
 from alarmloop.reminder.core.routes import Destination
 from alarmloop.reminder.core.settings import Settings
@@ -20,7 +20,7 @@ FIXTURES = Path(__file__).parents[2] / "fixtures/reminder"
 def third_reminder(message_format):
     ledger = json.loads((FIXTURES / "format_1.json").read_text())["ledger"]
     episodes = (
-        records.loads(Episode, json.dumps(item["episode"]), {1: format_1.episode})
+        records.loads(Episode, json.dumps(item["episode"]), migrations.EPISODE)
         for item in ledger
         if "episode" in item
     )
@@ -28,7 +28,7 @@ def third_reminder(message_format):
     page = {"base_url": "https://page.example/", "valid_for": 3600}
     settings = records.build(Settings, config(ack_link=page) | {"region_names": region_names()})
     now = episode.started_at + 1200
-    send = Send(Destination(MAIN, message_format, False), "", 3, 4, now, now + 600)
+    send = Send(Destination(MAIN, message_format, False), "", 3, 4, next_at=now + 600)
     policy = settings.rulebook.policy(episode.arn, {})
     message = messages.for_alarm(episode, send, policy, settings, now)
     body = message.body.splitlines() if message_format == "text" else json.loads(message.body)

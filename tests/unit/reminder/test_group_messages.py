@@ -8,7 +8,7 @@ from alarmloop import records
 from alarmloop.reminder import messages
 from alarmloop.reminder.core.alarm import Definition, Kind, State, Transition
 from alarmloop.reminder.core.answers import Answer, Verb
-from alarmloop.reminder.core.episode import Episode, Notice, Send
+from alarmloop.reminder.core.episode import Episode, Notice, Phase, Send
 from alarmloop.reminder.core.groups import GroupMessage, Member
 from alarmloop.reminder.core.links import GroupAck
 from alarmloop.reminder.core.routes import Destination
@@ -30,7 +30,11 @@ def episode(name, minutes=0, state=None, description=None, **fields):
         f"id-{name[:9]}", SETTINGS.home.arn(name), "", started_at, entry, definition, {}
     )
     if state:
-        found = found._replace(exit=Transition(state, NOW), left_at=NOW, ended=state is State.OK)
+        found = found._replace(
+            exit=Transition(state, NOW),
+            left_at=NOW,
+            phase=Phase.CLEARED if state is State.OK else Phase.DATA_LOST,
+        )
     return found._replace(**fields)
 
 

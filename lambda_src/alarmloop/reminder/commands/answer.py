@@ -6,9 +6,10 @@ from alarmloop import clock
 from alarmloop.durations import format_duration
 from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, recording, views
-from alarmloop.reminder.core import links
+from alarmloop.reminder.core import holds, links
 from alarmloop.reminder.core.alarm import State, name_of
 from alarmloop.reminder.core.answers import Answer, TooManyAnswersError, Verb
+from alarmloop.reminder.core.holds import Subject
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
 from alarmloop.reminder.services.dynamodb import group_messages
@@ -131,7 +132,8 @@ def _matching(settings: Settings, request: Json) -> tuple[list[LedgerItem], str 
 
 def _in_force(item: LedgerItem, now: float) -> list[Answer]:
     timeout = item.episode.ack_timeout if item.episode else None
-    return item.answers.in_force(_open_episode(item) or "", timeout, now)
+    subject = Subject(item.arn, item.answers, _open_episode(item) or "", timeout)
+    return holds.answers_in_force(subject, now)
 
 
 def _open_episode(item: LedgerItem) -> str | None:

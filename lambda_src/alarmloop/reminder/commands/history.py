@@ -7,7 +7,6 @@ from alarmloop import clock
 from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, views
 from alarmloop.reminder.core.history import HistoryEntry, Log, Summary
-from alarmloop.reminder.core.pauses import with_answers
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.dynamodb import history as table
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
@@ -51,7 +50,7 @@ def _page(settings: Settings, cursor: str | None, now: float) -> table.Page:
     logs = []
     for item in items:
         if item.episode:
-            episode = with_answers(item.episode, item.answers)
+            episode = item.episode.with_answers(item.answers)
             summaries += episode.history_pending
             summaries += [] if episode.summarised else [episode.summary()]
             logs.append(Log(episode.arn, episode.log))

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from alarmloop import clock, records
 from alarmloop.records import Json
 from alarmloop.reminder.core.alarm import Observation, name_of
-from alarmloop.reminder.core.decide import decide
+from alarmloop.reminder.core.decide import Decision, decide
 from alarmloop.reminder.core.episode import Episode
-from alarmloop.reminder.core.plan import Decision
 from alarmloop.reminder.core.selectors import Selector
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem

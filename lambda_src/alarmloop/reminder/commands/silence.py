@@ -7,10 +7,9 @@ from itertools import islice
 from alarmloop import aws, clock, records
 from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, recording, views
-from alarmloop.reminder.core.answers import Verb
-from alarmloop.reminder.core.history import HistoryEntry, Kind, Log
+from alarmloop.reminder.core.answers import Silence, Silences, Verb
+from alarmloop.reminder.core.history import EntryKind, HistoryEntry, Log
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.core.silences import Silence, Silences
 from alarmloop.reminder.services.dynamodb import history
 from alarmloop.reminder.services.dynamodb.ledger import SILENCES, Ledger
 from alarmloop.reminder.services.dynamodb.table import ConflictError
@@ -36,7 +35,7 @@ def silence(settings: Settings, request: Json) -> Json:
     selector = lookup.narrow_selector(settings, request)
     made = Silence(selector, now, recording.by(request), until, start if start > now else 0, note)
     _change(settings, lambda others: [*others, made])
-    entry = HistoryEntry(now, Kind.SILENCE, by=made.by, until=until, note=note, silence=made)
+    entry = HistoryEntry(now, EntryKind.SILENCE, by=made.by, until=until, note=note, silence=made)
     return _apply(settings, made, entry)
 
 

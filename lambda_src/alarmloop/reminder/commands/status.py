@@ -6,8 +6,8 @@ from alarmloop.records import Json
 from alarmloop.reminder import health, sweep
 from alarmloop.reminder.commands import views
 from alarmloop.reminder.commands.lookup import explain, selector, selects
-from alarmloop.reminder.core.episode import Episode
-from alarmloop.reminder.core.pending import pending
+from alarmloop.reminder.core import deliveries
+from alarmloop.reminder.core.episode import Episode, is_live
 from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
@@ -21,7 +21,7 @@ def status(settings: Settings, request: Json) -> Json:
         episode.arn: item
         for item in items
         if (episode := item.episode)
-        and not episode.done_at
+        and is_live(episode)
         # An alarm whose tags are unknown may be one of those asked for.
         and selects(chosen, episode.arn, episode.tags) is not False
     }
@@ -30,7 +30,7 @@ def status(settings: Settings, request: Json) -> Json:
     last, now = sweep.last_sweep(settings), clock.now()
 
     warnings = [*health.warnings(settings), *last.errors]
-    warnings += sorted({line for one in seen.values() for line in one.problems})
+    warnings += sorted({line for observation in seen.values() for line in observation.problems})
     if last.at and now - last.at > 2 * sweep.PERIOD + MINUTE:
         warnings.append(f"The last sweep was {format_duration(now - last.at)} ago.")
     return views.header(settings, now) | {
@@ -44,11 +44,13 @@ def status(settings: Settings, request: Json) -> Json:
             for item, decision in rows
             if decision.episode and _is_going_on(decision.episode, decision.policy, now)
         ],
-        "silences": [views.silence(one) for one in ledger.silences() if one.until > now],
+        "silences": [
+            views.silence(silence) for silence in ledger.silences() if silence.until > now
+        ],
         "cursor": cursor,
     }
 
 
 def _is_going_on(episode: Episode, policy: Policy, now: float) -> bool:
-    """The ledger also keeps ended episodes that wait for an OK, which a sparse metric never has."""
-    return not episode.ended or bool(pending(episode, policy, None, now))
+    """Returns False for one that only waits for an OK, which a sparse metric never has."""
+    return not episode.ended or bool(deliveries.owed(episode, policy, (), now))

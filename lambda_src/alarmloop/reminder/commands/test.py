@@ -6,7 +6,7 @@ from alarmloop import aws, clock
 from alarmloop.records import Json
 from alarmloop.reminder import health, messages
 from alarmloop.reminder.core.alarm import Definition, Kind, Metric, Query, State, Transition
-from alarmloop.reminder.core.episode import Episode, Notice, Send
+from alarmloop.reminder.core.episode import Episode, Notice, Phase, Send
 from alarmloop.reminder.core.routes import Destination, inherit
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import sns
@@ -76,7 +76,7 @@ def _send_alarm_and_ok(
     errors = [publish(fired, Send(one, "a test", number=1, limit=1)) for one in destinations]
     clock.sleep(_SECONDS_BEFORE_OK)
     ok = Transition(State.OK, clock.now(), "The test is over.", previous=State.ALARM)
-    cleared = fired._replace(exit=ok, left_at=ok.at, ended=True)
+    cleared = fired._replace(exit=ok, left_at=ok.at, phase=Phase.CLEARED)
     later = [publish(cleared, Send(one, "a test", notice=Notice.CLEARED)) for one in destinations]
     return [first or second for first, second in zip(errors, later, strict=True)]
 

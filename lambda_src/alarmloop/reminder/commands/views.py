@@ -4,15 +4,15 @@ import math
 
 from alarmloop import records
 from alarmloop.records import Json
-from alarmloop.reminder.core import followups, links, pauses, sends
+from alarmloop.reminder.core import deliveries, followups, holds, links
 from alarmloop.reminder.core.alarm import name_of, place_of
-from alarmloop.reminder.core.answers import Answers, acknowledgement
+from alarmloop.reminder.core.answers import Answers, Silence
+from alarmloop.reminder.core.decide import Decision
 from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.history import HistoryEntry, Summary
-from alarmloop.reminder.core.pending import pending
-from alarmloop.reminder.core.plan import Decision
+from alarmloop.reminder.core.holds import Code, Subject
+from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.core.silences import Silence
 
 
 def header(settings: Settings, now: float) -> Json:
@@ -25,25 +25,26 @@ def alarm(arn: str) -> Json:
 
 
 def episode_status(episode: Episode, decision: Decision, now: float, answers: Answers) -> Json:
-    times = _next_times(episode, answers, decision, now)
+    times = _next_times(episode, answers, decision.policy, now)
     destinations = [
-        _destination(send, times.get(send.destination.topic))
-        for send in sends.schedule(episode, decision.policy, now)
+        _destination(turn, times.get(turn.destination.topic))
+        for turn in deliveries.schedule(episode, decision.policy, now)
     ]
     given = [answer._asdict() for answer in episode.answers]
-    ack = acknowledgement(episode.answers, decision.policy.ack_timeout, now)
-    holding = pauses.silence_on(episode, answers, now)
+    paused_by = decision.paused_by
+    ack = next((hold.answer for hold in paused_by if hold.code is Code.ACKNOWLEDGED), None)
+    holding = next((hold.silence for hold in paused_by if hold.silence), None)
     return alarm(episode.arn) | {
         "episode": episode.id,
         "state": episode.state,
-        "data_lost": episode.data_lost,
+        "data_lost": episode.open and episode.lacks_data,
         "started_at": episode.started_at,
         "ended_at": episode.left_at if episode.ended else None,
         "sent": episode.sent,
         "limit": decision.policy.limit,
         "next_at": min(times.values(), default=None),
         "status": decision.reason,
-        "paused": decision.pause.reason if decision.pause else None,
+        "paused": paused_by[0].words if paused_by else None,
         "answer": given[-1] if given else None,
         "answers": given,
         "acknowledgement": ack and ack._asdict(),
@@ -54,33 +55,28 @@ def episode_status(episode: Episode, decision: Decision, now: float, answers: An
     }
 
 
-def _next_times(
-    episode: Episode, answers: Answers, decision: Decision, now: float
-) -> dict[str, float]:
-    """When each topic gets its next notification, for those where that is known."""
-    if decision.pause and decision.pause.in_cloudwatch:
-        return {}
-    times = {}
-    for send, due_at in pending(episode, decision.policy, None, now):
-        if send.number:
-            earliest = max(now, due_at, sends.delivery_to(episode, send.destination).not_before)
-            times[send.destination.topic] = pauses.next_unpaused(
-                episode, answers, decision.policy, earliest
-            )
+def _next_times(episode: Episode, answers: Answers, policy: Policy, now: float) -> dict[str, float]:
+    """Returns when each topic gets its next notification, for those where that is known."""
+    subject, times = Subject.of(episode, answers, policy, now), {}
+    for send in deliveries.notifications(episode, policy, now):
+        failure = episode.delivery_to(send.destination).failure
+        earliest = max(now, send.due_at, failure.retry_at if failure else 0)
+        times[send.topic] = holds.next_unpaused(subject, earliest)
     return {topic: at for topic, at in times.items() if at < math.inf}
 
 
-def _destination(send: sends.NextSend, next_at: float | None) -> Json:
+def _destination(turn: deliveries.Turn, next_at: float | None) -> Json:
+    failure = turn.delivery.failure
     return {
-        "topic": send.destination.topic,
-        "format": send.destination.format,
-        "sent": send.delivery.sent,
-        "limit": send.limit,
-        "last_sent_at": send.delivery.last_sent_at,
+        "topic": turn.destination.topic,
+        "format": turn.destination.format,
+        "sent": turn.delivery.sent,
+        "limit": turn.limit,
+        "last_sent_at": turn.delivery.last_sent_at,
         "next_at": next_at,
-        "deferred": bool(send.delivery.held_by_rate_limit),
-        "error": send.delivery.error,
-        "failing_since": send.delivery.failing_since,
+        "deferred": turn.delivery.held_by_rate_limit,
+        "error": failure and failure.error,
+        "failing_since": failure and failure.since,
     }
 
 
@@ -89,17 +85,17 @@ def past(summary: Summary) -> Json:
     return alarm(summary.arn) | {"episode": fields.pop("id")} | fields
 
 
-def silence(made: Silence) -> Json:
+def silence(stored: Silence) -> Json:
     return {
-        "id": made.id,
-        "kind": "snooze" if made.snooze else "silence",
-        "selector": records.plain(made.selector),
-        "description": made.selector.describe(),
-        "at": made.at,
-        "by": made.by,
-        "starts_at": made.starts_at or made.at,
-        "until": made.until,
-        "note": made.note,
+        "id": stored.id,
+        "kind": "snooze" if stored.snooze else "silence",
+        "selector": records.plain(stored.selector),
+        "description": stored.selector.describe(),
+        "at": stored.at,
+        "by": stored.by,
+        "starts_at": stored.starts_at or stored.at,
+        "until": stored.until,
+        "note": stored.note,
     }
 
 

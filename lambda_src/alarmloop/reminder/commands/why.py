@@ -4,11 +4,13 @@ from alarmloop import clock
 from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, views
 from alarmloop.reminder.commands.routes import policy_view
+from alarmloop.reminder.core import holds
 from alarmloop.reminder.core.alarm import Observation, State, name_of
 from alarmloop.reminder.core.decide import is_watched, known_tags
+from alarmloop.reminder.core.holds import Subject
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
-from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
+from alarmloop.reminder.services.dynamodb.ledger import Ledger
 from alarmloop.runtime import CommandError
 
 
@@ -23,7 +25,8 @@ def why(settings: Settings, request: Json) -> Json:
     now, tags = clock.now(), known_tags(item.episode, seen)
     verdict = is_watched(item.episode, seen, settings.rulebook)
     decision = lookup.explain(settings, item, seen)
-    episode = decision.episode
+    episode, quiet_hours = decision.episode, decision.policy.quiet_hours
+    subject = Subject(arn, item.answers, tags=tags, quiet_hours=quiet_hours, muting=seen.muting)
     return views.alarm(arn) | {
         "now": now,
         "state": seen.current and seen.current.transition.state,
@@ -31,22 +34,24 @@ def why(settings: Settings, request: Json) -> Json:
         "watched_because": verdict.reason,
         "status": f"not watched: {verdict.reason}" if verdict.watched is False else decision.reason,
         "policy": policy_view(decision.policy),
-        "held_by": [] if episode and episode.firing else _held_by(item, seen, tags, now),
+        "held_by": [] if episode and episode.firing else _held_by(subject, now),
         "episode": episode and views.episode_status(episode, decision, now, item.answers),
         "warnings": seen.problems,
     }
 
 
 def _find_in_cloudwatch(settings: Settings, arns: list[str]) -> Observation:
-    """The ledger does not know an alarm that has never fired, so its name is tried everywhere."""
-    seen = cloudwatch.observe(settings, dict.fromkeys(arns), {}).values()
+    """Returns the one that exists. The ledger does not know an alarm that has never fired."""
+    observations = cloudwatch.observe(settings, dict.fromkeys(arns), {}).values()
     found = [
-        one for one in seen if one.current and one.current.transition.state is not State.DELETED
+        seen
+        for seen in observations
+        if seen.current and seen.current.transition.state is not State.DELETED
     ]
     if len(found) > 1:
-        choices = ", ".join(one.arn for one in found)
+        choices = ", ".join(seen.arn for seen in found)
         raise CommandError(f"that name is in several places; give one of: {choices}")
-    if possible := found or [one for one in seen if one.current is None]:
+    if possible := found or [seen for seen in observations if seen.current is None]:
         return possible[0]
     regions = ", ".join(sorted({views.alarm(arn)["region"] for arn in arns}))
     raise CommandError(
@@ -54,16 +59,9 @@ def _find_in_cloudwatch(settings: Settings, arns: list[str]) -> Observation:
     )
 
 
-def _held_by(
-    item: LedgerItem, seen: Observation, tags: dict[str, str] | None, now: float
-) -> list[str]:
-    """What would keep it quiet if it fired now, besides its policy."""
-    silences = filter(None, [item.answers.snooze(now), *item.answers.silences])
-    reasons = [
-        f"the silence {one.id}, by {one.by}" for one in silences if one.holds(seen.arn, tags, now)
+def _held_by(subject: Subject, now: float) -> list[str]:
+    """Returns what would pause it if it fired now."""
+    return [
+        f"the silence {hold.silence.id}, by {hold.silence.by}" if hold.silence else hold.words
+        for hold in holds.pauses(subject, now)
     ]
-    if seen.current and not seen.current.actions_enabled:
-        reasons.append("its actions are disabled")
-    if seen.muted_by:
-        reasons.append(f'the mute rule "{seen.muted_by}"')
-    return reasons

@@ -105,6 +105,14 @@ class Snapshot(NamedTuple):
         return self.transition.state is State.ALARM
 
 
+class Muting(NamedTuple):
+    """What CloudWatch itself is doing to keep an alarm quiet."""
+
+    actions_disabled: bool = False
+    suppressed_by: str | None = None
+    mute_rule: str | None = None
+
+
 class Observation(NamedTuple):
     arn: str
     read_at: float
@@ -118,6 +126,13 @@ class Observation(NamedTuple):
     @property
     def confirms_alarm(self) -> bool:
         return self.current is not None and self.current.in_alarm
+
+    @property
+    def muting(self) -> Muting:
+        """What cannot be read mutes nothing."""
+        if self.current is None:
+            return Muting(mute_rule=self.muted_by)
+        return Muting(not self.current.actions_enabled, self.current.suppressed_by, self.muted_by)
 
     @property
     def problems(self) -> list[str]:

@@ -1,16 +1,16 @@
-"""What people say about an alarm, by the command or the acknowledge page, and what is in force.
+"""What people say about alarms, by the command or the acknowledge page: answers and silences.
 
 An answer is only ever added. A later one can end the effect of an earlier one, but both stay.
 """
 
+import hashlib
 import math
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple, Self
 
 from alarmloop.reminder.core.alarm import name_of, place_of
-from alarmloop.reminder.core.selectors import Selector
-from alarmloop.reminder.core.silences import Silence
+from alarmloop.reminder.core.selectors import Selector, Tags
 
 LONGEST_NOTE = 500
 RECENT = 20  # So many answers stay at hand. Older ones are only in the history.
@@ -33,9 +33,36 @@ class Answer(NamedTuple):
     note: str | None = None
 
     def with_timeout(self, ack_timeout: int | None) -> Self:
-        """An acknowledgement with no end of its own lapses after `ack_timeout`, if that is set."""
+        """Returns it with an end, if it is an acknowledgement that `ack_timeout` makes lapse."""
         lapses = self.verb is Verb.ACK and self.until is None
         return self._replace(until=self.at + ack_timeout) if lapses and ack_timeout else self
+
+
+class Silence(NamedTuple):
+    """It pauses the alarms that it matches, whether or not they are firing yet."""
+
+    selector: Selector
+    at: float  # When it was made.
+    by: str
+    until: float
+    starts_at: float = 0  # Set only for one that was made ahead of time.
+    note: str | None = None
+    snooze: bool = False  # It is for one alarm, and is stored with that alarm's answers.
+
+    @property
+    def id(self) -> str:
+        identity = f"{self.selector.describe()} {self.by} {self.at}"
+        return hashlib.sha256(identity.encode()).hexdigest()[:10]
+
+    def holds(self, arn: str, tags: Tags | None, now: float) -> bool:
+        """Returns False while the tags that it selects by cannot be read: in doubt, notify."""
+        return self.starts_at <= now < self.until and bool(self.selector.matches(arn, tags))
+
+
+class Silences(NamedTuple):
+    """Those that were made with a selector. They are stored together, so one read gets them all."""
+
+    made: tuple[Silence, ...] = ()
 
 
 class TooManyAnswersError(Exception):
@@ -58,42 +85,37 @@ class Answers(NamedTuple):
         return tuple(answer for answer in self.given if answer.episode == episode)
 
     def snooze(self, now: float) -> Silence | None:
-        """A snooze is a silence for this one alarm, so it outlasts the episode."""
-        answer = self._snooze(now)
+        """Returns the snooze in force as a silence of this one alarm. It outlasts the episode."""
+        answer = self.snooze_answer(now)
         if not (answer and answer.until and self.arn):
             return None
         _, region, account = place_of(self.arn)
         alarm = Selector(frozenset([name_of(self.arn)]), accounts=(account,), regions=(region,))
         return Silence(alarm, answer.at, answer.by, answer.until, note=answer.note, snooze=True)
 
-    def in_force(self, episode: str, ack_timeout: int | None, now: float) -> list[Answer]:
-        """The snooze and the acknowledgement that hold the alarm back, in the order given."""
-        both = (self._snooze(now), acknowledgement(self.to(episode), ack_timeout, now))
-        return [answer for answer in both if answer]
-
     def plus(self, answer: Answer, logged_until: float) -> Self:
-        """Makes room by leaving out only what is old, has no effect, and is in the history."""
+        """Returns them with one more, and without any that is old, has no effect, and is logged."""
         # The time tells answers apart, so no two may share it.
         given = (*self.given, answer._replace(at=max(answer.at, self.latest_at + 0.001)))
-        needed = (*given[-RECENT:], self._snooze(answer.at))
-        kept = tuple(one for one in given if one.at > logged_until or one in needed)
+        needed = (*given[-RECENT:], self.snooze_answer(answer.at))
+        kept = tuple(said for said in given if said.at > logged_until or said in needed)
         if len(kept) > _MOST_STORED:
             raise TooManyAnswersError
         return self._replace(given=kept)
 
-    def _snooze(self, now: float) -> Answer | None:
+    def snooze_answer(self, now: float) -> Answer | None:
         answer = _latest(self.given, Verb.SNOOZE, unaffected_by=Verb.ACK)
         return answer if answer and now < (answer.until or 0) else None
 
 
 def acknowledgement(given: Sequence[Answer], ack_timeout: int | None, now: float) -> Answer | None:
-    """The one in force among an episode's answers. Its `until` is set if it will lapse."""
+    """Returns the one in force among an episode's answers, with `until` set if it will lapse."""
     answer = _latest(given, Verb.ACK, unaffected_by=Verb.UNSILENCE)
     answer = answer and answer.with_timeout(ack_timeout)
     return answer if answer and now < (answer.until or math.inf) else None
 
 
 def _latest(given: Sequence[Answer], verb: Verb, *, unaffected_by: Verb) -> Answer | None:
-    """The last answer with that verb, unless a later answer has ended its effect."""
-    last = next((one for one in reversed(given) if one.verb is not unaffected_by), None)
+    """Returns the last answer with that verb, unless a later answer has ended its effect."""
+    last = next((answer for answer in reversed(given) if answer.verb is not unaffected_by), None)
     return last if last and last.verb is verb else None

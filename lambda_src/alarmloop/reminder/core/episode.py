@@ -3,13 +3,24 @@
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from alarmloop.reminder.core.alarm import Definition, State, Transition
-from alarmloop.reminder.core.answers import Answer
+from alarmloop.reminder.core.alarm import Definition, Muting, State, Transition
+from alarmloop.reminder.core.answers import RECENT, Answer, Answers, Verb
 from alarmloop.reminder.core.history import HistoryEntry, Summary
 from alarmloop.reminder.core.routes import Destination, TagPairs
 
 # A timer that has not been heard from this long after its time is taken to be lost.
 TIMER_SLACK = 120
+
+
+class Phase(StrEnum):
+    """Only `lifecycle.next_phase` changes it. From AWAITING_OK on, the episode has ended."""
+
+    FIRING = "firing"
+    DATA_LOST = "data lost"  # Its metric stopped, as when a host dies, so nobody knows it is well.
+    MAY_RETURN = "may return"  # It has left ALARM, but a return would still be this episode.
+    AWAITING_OK = "awaiting OK"  # It went quiet, or is no longer watched, without an OK.
+    CLEARED = "cleared"  # It is OK or deleted. Messages or history may be left to send or save.
+    DONE = "done"  # Nothing is left to do, so the record may expire.
 
 
 class Notice(StrEnum):
@@ -27,15 +38,39 @@ class Send(NamedTuple):
     reason: str
     number: int | None = None
     limit: int | None = None
+    due_at: float = 0
     anchor: float | None = None  # The next notification is counted from here.
     next_at: float | None = None
     unconfirmed: bool = False  # CloudWatch could not be read.
     unrecorded: bool = False  # The ledger could not be reached.
     notice: Notice | None = None
-    gap: float = 0  # The wait that follows it, or would follow if it were not the last.
 
-    def repeats(self, other: "Send") -> bool:
-        return (self.number, self.notice) == (other.number, other.notice)
+    @property
+    def topic(self) -> str:
+        return self.destination.topic
+
+    @property
+    def label(self) -> int | str | None:
+        """Its number or its notice, which tells it from the episode's other sends to the topic."""
+        return self.number or self.notice
+
+
+class Receipt(NamedTuple):
+    """Says that a send was made. However a message goes out, this is how its episode learns."""
+
+    episode: str
+    send: Send
+    at: float
+    incident: str | None = None
+    published: bool = True  # False for a notice that its group had no need of.
+
+
+class Failure(NamedTuple):
+    """Something that has gone wrong at every try since a given time."""
+
+    since: float
+    error: str
+    retry_at: float = 0
 
 
 class Delivery(NamedTuple):
@@ -50,18 +85,15 @@ class Delivery(NamedTuple):
     awaits_ok: bool = False
     told_of_ack_at: float = 0
     told_of_lost_data_at: float = 0
-
     in_flight: bool = False  # Claimed but not recorded: seen later, it means a crash.
-    not_before: float = 0
-    failing_since: float | None = None
-    error: str | None = None
+    failure: Failure | None = None
 
     # For a topic whose messages are grouped or rate limited, and so go through its outbox.
     outbox_key: str | None = None
     group: TagPairs | None = None
-    queued: Send | None = None  # It counts as sent only once the outbox has published it.
+    queued: int | str | None = None  # The label of the send that waits there.
     queued_at: float | None = None
-    receipt_at: float = 0
+    receipt_at: float = 0  # The outbox's receipts are recorded up to this time.
     held_by_rate_limit: bool = False
 
 
@@ -84,7 +116,7 @@ class Timer(NamedTuple):
     stands_in: bool = False  # It is a wake-up that was kept, because the engine was not asked.
 
     def covers(self, engine: str, wake_at: float, now: float) -> bool:
-        """An early timer will do, since it is set again when it rings."""
+        """Returns whether it rings by `wake_at`. An early one will do, since it is set again."""
         return self.engine == engine and now - TIMER_SLACK <= self.at <= max(wake_at, now) + 1
 
 
@@ -93,37 +125,38 @@ class Episode(NamedTuple):
     arn: str
     secret: str  # Signs its acknowledge links.
     started_at: float
+
+    # What CloudWatch has shown.
     entry: Transition  # The latest, where a flap window has joined several.
     definition: Definition
     tags: dict[str, str] | None = None  # None while they could not be read.
-    route_unknown: bool = False  # Its rules depend on those tags.
-    deliveries: tuple[Delivery, ...] = ()
+    muting: Muting = Muting()
+    unconfirmed: Failure | None = None  # A repeat is waiting for CloudWatch to confirm it.
+    phase: Phase = Phase.FIRING
+    exit: Transition | None = None  # The latest state since it left ALARM.
+    left_at: float | None = None
     previous_left_at: float = 0  # Events older than this belong to an earlier episode.
+    # It came from OK and has not been OK since, so its metric is not a sparse one.
+    expects_data: bool = True
+
+    # Who has been told, and what they have said.
+    deliveries: tuple[Delivery, ...] = ()
     first_unpaused_at: float | None = None  # Escalations count from here.
-    unconfirmed_since: float | None = None  # A repeat has been waiting for CloudWatch since.
     answers: tuple[Answer, ...] = ()
     first_ack: Answer | None = None
+    ack_timeout: int | None = None  # A copy of the policy's, for the acknowledge page.
     # Of the silences that match it: the start and end of the next to end, and the last end.
     next_silence: tuple[float, float] | None = None
     silence_ended_at: float = 0
-    ack_timeout: int | None = None  # A copy of the policy's, for the acknowledge page.
-    log: tuple[HistoryEntry, ...] = ()  # Not yet in the history table.
-    answers_logged_at: float = 0
-    tag_problems: tuple[str, ...] = ()
-
-    # It came from OK and has not been OK since, so its metric is not a sparse one.
-    expects_data: bool = True
-    left_at: float | None = None
-    exit: Transition | None = None  # The latest state since it left ALARM.
-    ended: bool = False  # It left, and the flap window has passed.
-    summarised: bool = False
-    done_at: float | None = None  # Nothing is left to do, so the record may expire.
 
     ops_item: Task | None = None
     runbook: Task | None = None
+    summarised: bool = False
     # Left to clean up. A new episode inherits these rather than wait for them.
-    ops_items_to_resolve: tuple[str, ...] = ()
+    log: tuple[HistoryEntry, ...] = ()
+    answers_logged_at: float = 0
     history_pending: tuple[Summary, ...] = ()
+    ops_items_to_resolve: tuple[str, ...] = ()
     cleanup: Task | None = None
 
     lease_until: float = 0
@@ -131,31 +164,26 @@ class Episode(NamedTuple):
 
     @property
     def firing(self) -> bool:
-        return self.left_at is None
-
-    @property
-    def data_lost(self) -> bool:
-        """Its metric stopped during the alarm, as when a host dies, so nobody knows it is well."""
-        return self.state is State.NO_DATA and self.expects_data and not self.ended
+        return self.phase is Phase.FIRING
 
     @property
     def open(self) -> bool:
         """Somebody should be looking at it."""
-        return self.firing or self.data_lost
+        return self.phase in (Phase.FIRING, Phase.DATA_LOST)
 
     @property
-    def cleared(self) -> bool:
-        """Over for good. An alarm that has only lost its data may still come back to OK."""
-        return self.ended and self.state in (State.OK, State.DELETED)
-
-    @property
-    def went_quiet(self) -> bool:
-        """Its sparse metric has stopped, which is how such an alarm recovers."""
-        return self.ended and self.state is State.NO_DATA and not self.expects_data
+    def ended(self) -> bool:
+        """Another entry into ALARM would begin a new episode."""
+        return self.phase in (Phase.AWAITING_OK, Phase.CLEARED, Phase.DONE)
 
     @property
     def state(self) -> State:
         return (self.exit or self.entry).state
+
+    @property
+    def lacks_data(self) -> bool:
+        """Its metric has stopped, and is not a sparse one."""
+        return self.state is State.NO_DATA and self.expects_data
 
     @property
     def sent(self) -> int:
@@ -168,9 +196,25 @@ class Episode(NamedTuple):
     def delivery(self, topic: str) -> Delivery | None:
         return next((delivery for delivery in self.deliveries if delivery.topic == topic), None)
 
+    def delivery_to(self, destination: Destination) -> Delivery:
+        """Returns a blank one if the topic has had nothing to do with this episode."""
+        return self.delivery(destination.topic) or Delivery(destination.topic, destination.format)
+
     def with_delivery(self, delivery: Delivery) -> Self:
         deliveries = {old.topic: old for old in self.deliveries} | {delivery.topic: delivery}
         return self._replace(deliveries=tuple(deliveries.values()))
+
+    def with_answers(self, answers: Answers) -> Self:
+        """Returns it with every new answer logged, and with those that are to this episode."""
+        episode, known = self, {*self.answers, *answers.given}
+        new = (answer for answer in known if answer.at > self.answers_logged_at)
+        for answer in sorted(new, key=lambda answer: answer.at):
+            episode = episode.logged(HistoryEntry.of(answer))._replace(answers_logged_at=answer.at)
+            if answer.episode == episode.id and answer not in episode.answers:
+                first_ack = episode.first_ack or (answer if answer.verb is Verb.ACK else None)
+                recent = (*episode.answers, answer)[-RECENT:]
+                episode = episode._replace(answers=recent, first_ack=first_ack)
+        return episode
 
     def logged(self, entry: HistoryEntry) -> Self:
         return self._replace(log=(*self.log, entry))
@@ -186,5 +230,10 @@ class Episode(NamedTuple):
             outcome=self.state if self.ended else None,
             acknowledged_at=ack.at if ack else None,
             acknowledged_by=ack.by if ack else None,
-            data_lost=self.state is State.NO_DATA and self.expects_data,
+            data_lost=self.lacks_data,
         )
+
+
+def is_live(episode: Episode | None) -> bool:
+    """Returns whether there is an episode that a worker still looks after."""
+    return episode is not None and episode.phase is not Phase.DONE

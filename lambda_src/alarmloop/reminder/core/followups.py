@@ -1,13 +1,14 @@
 """What an episode calls for besides messages: an OpsItem, a runbook, a line in the history."""
 
 import re
+from collections.abc import Sequence
 from enum import StrEnum
 
 from alarmloop.durations import MINUTE
-from alarmloop.reminder.core.alarm import Observation, name_of, place_of
+from alarmloop.reminder.core.alarm import name_of, place_of
 from alarmloop.reminder.core.episode import Episode, Task
 from alarmloop.reminder.core.history import LOG_BATCH
-from alarmloop.reminder.core.pauses import Pause, paused_in_cloudwatch
+from alarmloop.reminder.core.holds import IN_CLOUDWATCH, Hold
 from alarmloop.reminder.core.routes import Policy, Runbook
 
 MAX_ATTEMPTS = 8  # With a doubling wait, about two hours.
@@ -21,17 +22,15 @@ class Followup(StrEnum):
     CLEAN_UP = "save the history and resolve OpsItems"
 
 
-def due_times(
-    episode: Episode, seen: Observation, policy: Policy, pause: Pause | None
-) -> dict[Followup, float]:
-    """When each is due. An acknowledged alarm is still tracked, but left to whoever took it."""
+def due_times(episode: Episode, policy: Policy, paused_by: Sequence[Hold]) -> dict[Followup, float]:
+    """Returns when each is due. An acknowledged alarm gets its OpsItem, but no runbook."""
     times: dict[Followup, float] = {}
     log_is_due = len(episode.log) >= (1 if episode.ended else LOG_BATCH)
     if log_is_due or episode.history_pending or episode.ops_items_to_resolve:
         times[Followup.CLEAN_UP] = (episode.cleanup or Task()).not_before
 
     item, run = episode.ops_item or Task(), episode.runbook or Task()
-    tracked = episode.firing and not paused_in_cloudwatch(episode, seen)
+    tracked = episode.firing and not any(hold.code in IN_CLOUDWATCH for hold in paused_by)
     if tracked and policy.ops_item and not item.finished:
         times[Followup.OPEN_OPS_ITEM] = max(
             episode.started_at + policy.ops_item.after, item.not_before
@@ -39,7 +38,9 @@ def due_times(
     if policy.runbook and not run.finished and not episode.ended:
         if run.id:
             times[Followup.FOLLOW_RUNBOOK] = run.not_before
-        elif episode.firing and not pause and episode.sent >= policy.runbook.after_notifications:
+        elif (
+            episode.firing and not paused_by and episode.sent >= policy.runbook.after_notifications
+        ):
             times[Followup.START_RUNBOOK] = run.not_before
     return times
 
@@ -55,7 +56,7 @@ def after_failure(task: Task | None, error: str, now: float) -> Task:
 
 
 def runbook_parameters(runbook: Runbook, episode: Episode) -> dict[str, list[str]]:
-    """Raises LookupError rather than hand a runbook a blank or a guess to act on."""
+    """Returns them filled in. Raises LookupError rather than hand a runbook a blank or a guess."""
     place = place_of(episode.arn)
     values = {
         "alarm_name": {name_of(episode.arn)},

@@ -1,23 +1,26 @@
-"""Alarms that share a message: which are in it, and what it says of each."""
+"""Which alarms share a message, and what it says of each. A lone alarm is a group of one."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from alarmloop.reminder.core import outbox, sends
-from alarmloop.reminder.core.alarm import Observation
+from alarmloop.durations import MINUTE
+from alarmloop.reminder.core import deliveries, holds, outbox
 from alarmloop.reminder.core.answers import Answers
-from alarmloop.reminder.core.episode import Episode, Notice, Send
-from alarmloop.reminder.core.lifecycle import LONGEST_GAP
-from alarmloop.reminder.core.outbox import Receipt, Row
-from alarmloop.reminder.core.pauses import find_pause, with_answers
+from alarmloop.reminder.core.episode import Episode, Notice, Receipt, Send
+from alarmloop.reminder.core.holds import Code, Subject
+from alarmloop.reminder.core.outbox import Row
 from alarmloop.reminder.core.routes import FORMATS_FOR_PEOPLE, Destination, Rulebook, TagPairs
+
+_NEW_THREAD_AFTER = 15 * MINUTE  # An alarm that fires this long after the last is new trouble.
 
 
 class Member(NamedTuple):
     episode: Episode
     send: Send | None = None  # None if it is still firing, with nothing due in this message.
     paused: str | None = None  # Why it has no reminders for now.
+    next_repeat: Send | None = None  # One that waits for nothing but its time.
 
 
 class GroupMessage(NamedTuple):
@@ -26,103 +29,144 @@ class GroupMessage(NamedTuple):
     destination: Destination
     labels: TagPairs  # The keys of group_by, each with the group's value.
     members: tuple[Member, ...]  # Oldest first.
+    alone: bool = False  # It is written as its one alarm's own message.
     # A digest is a message about alarms whose own messages wait behind the rate limit.
     waiting: int = 0
 
     @property
-    def cleared(self) -> bool:
-        """The incident is over."""
-        return all(one.send and one.send.notice is Notice.CLEARED for one in self.members)
+    def sends(self) -> list[Send]:
+        return [member.send for member in self.members if member.send]
 
     @property
-    def wants_an_answer(self) -> bool:
-        """Not if all that it says of its open alarms is that they were acknowledged."""
-        news = (one.send and one.send.notice for one in self.members if one.episode.open)
-        return any(notice is not Notice.ACKNOWLEDGED for notice in news)
+    def cleared(self) -> bool:
+        """The incident is over."""
+        return all(member.send and member.send.notice is Notice.CLEARED for member in self.members)
+
+    @property
+    def needed(self) -> bool:
+        """To a pager a group is one incident, so it hears of no clearing until the last."""
+        only_clears = all(send.notice is Notice.CLEARED for send in self.sends)
+        return self.destination.for_people or self.cleared or not only_clears
+
+    @property
+    def can_be_acknowledged(self) -> bool:
+        """It is in the ledger, and says more of its open alarms than that they are acknowledged."""
+        news = (
+            member.send and member.send.notice for member in self.members if member.episode.open
+        )
+        recorded = not (self.waiting or any(send.unrecorded for send in self.sends))
+        return recorded and any(notice is not Notice.ACKNOWLEDGED for notice in news)
+
+    def receipts(self, now: float) -> list[Receipt]:
+        needed = self.needed
+        return [
+            Receipt(member.episode.id, member.send, now, self.incident, published=needed)
+            for member in self.members
+            if member.send
+        ]
 
 
 def member(
-    row: Row, episode: Episode, answers: Answers, topic: str, book: Rulebook, now: float
-) -> Member | None:
-    """None if the episode has left this row. An answer since it queued a send holds that back."""
-    delivery = episode.delivery(topic)
-    if not delivery or (delivery.outbox_key, delivery.group) != (row.key, row.group):
-        return None
-    episode = with_answers(outbox.with_receipt(episode, delivery, row.receipt), answers)
+    row: Row, topic: str, episode: Episode, answers: Answers, book: Rulebook, now: float
+) -> Member:
+    """Returns the row's alarm with the send that it queued, unless that has been paused since."""
+    episode = outbox.with_receipts(episode, row.log).with_answers(answers)
     policy = book.policy(episode.arn, episode.tags)
-    pause = find_pause(episode, answers, Observation(episode.arn, now, ""), policy, now)
-    send = (episode.delivery(topic) or delivery).queued
-    if send and pause and send.notice not in (Notice.CLEARED, Notice.ACKNOWLEDGED):
-        send = None
-    elif send:
-        send = sends.sent_at(send._replace(next_at=send.next_at if episode.firing else None), now)
-    return Member(episode, send, pause.reason if pause and episode.open else None)
-
-
-def message(
-    members: Sequence[Member], topic: str, labels: TagPairs, rows: Sequence[Row] = ()
-) -> GroupMessage | None:
-    """None if nothing is due. It also lists the others that the topic takes to be firing."""
-    due = [one.send for one in members if one.send]
-    if not due:
-        return None
-    listed = [one for one in members if one.send or _is_outstanding(one.episode, topic)]
-    listed.sort(key=lambda one: (one.episode.started_at, one.episode.arn))
-    contents = [(one.episode.id, one.send.number, one.send.notice) for one in listed if one.send]
-    return GroupMessage(
-        hashlib.sha256(repr(contents).encode()).hexdigest()[:32],
-        _incident(listed, rows, due[0].destination),
-        due[0].destination,
-        labels,
-        tuple(listed),
-    )
-
-
-def _incident(listed: Sequence[Member], rows: Sequence[Row], to: Destination) -> str:
-    """That of the last message about these alarms. In chat, new trouble starts a new thread."""
-    new = [one.episode for one in listed if one.send and one.send.number == 1]
-    old = [one.episode for one in listed if not (one.send and one.send.number == 1)]
-    if new and (
-        not old or (to.for_people and new[0].started_at > old[-1].started_at + LONGEST_GAP)
-    ):
-        return new[0].id
-    arns = {episode.arn for episode in old}
-    last = max(
-        (row.receipt for row in rows if row.arn in arns), key=lambda one: one.at, default=Receipt()
-    )
-    return last.incident or old[0].id
-
-
-def is_needed(message: GroupMessage) -> bool:
-    """To a pager a group is one incident, so it hears of no clearing until the last."""
-    only_clears = all(one.send.notice is Notice.CLEARED for one in message.members if one.send)
-    return message.destination.for_people or message.cleared or not only_clears
-
-
-def receipts(
-    rows: Sequence[Row],
-    members: Mapping[str, Member],
-    topic: str,
-    sent: GroupMessage | None,
-    now: float,
-) -> dict[str, Receipt]:
-    """By row. One that has been paused since it was queued gets none: its episode withdraws it."""
-    found, published = {}, sent is not None and is_needed(sent)
-    for row in rows:
-        one = members.get(row.key)
-        queued = one and outbox.queued_row(one.episode, topic)
-        if sent and one and one.send and queued:
-            found[row.key] = Receipt(
-                queued.send_id, one.episode.id, one.send, now, sent.incident, published
-            )
-        elif row.waiting and not queued:
-            found[row.key] = row.receipt._replace(send_id=row.send_id)
+    paused_by = holds.pauses(Subject.of(episode, answers, policy, now), now)
+    found = Member(episode, paused=paused_by[0].words if paused_by and episode.open else None)
+    for send in deliveries.owed(episode, policy, paused_by, now):
+        delivery = episode.delivery_to(send.destination)
+        if send.topic != topic:
+            continue
+        if send.label == delivery.queued and holds.is_due(send, paused_by, now):
+            return found._replace(send=send)
+        held_by = {hold.code for hold in holds.on_send(episode, send, paused_by, now)}
+        is_repeat = send.number and delivery.sent and outbox.group_of(episode, send) == row.group
+        if is_repeat and held_by <= {Code.NOT_DUE}:
+            found = found._replace(next_repeat=send)
     return found
 
 
-def _is_outstanding(episode: Episode, topic: str) -> bool:
-    """A pager's incident also stays open for an alarm that may yet return."""
-    delivery = episode.delivery(topic)
-    if delivery is None or not (delivery.sent or delivery.awaits_ok):
+def message(
+    members: Sequence[Member], labels: TagPairs | None, now: float, rows: Sequence[Row] = ()
+) -> GroupMessage | None:
+    """Returns None if nothing is due. It also lists the others that the topic takes for firing."""
+    if not (due := [member.send for member in members if member.send]):
+        return None
+    destination = due[0].destination
+    if any(send.number for send in due):  # Good news alone must not turn into a page.
+        members = [_with_early_repeat(member, now) for member in members]
+    listed = [
+        member for member in members if member.send or _is_outstanding(member.episode, destination)
+    ]
+    listed.sort(key=lambda member: (member.episode.started_at, member.episode.arn))
+    contents = [
+        (member.episode.id, member.send.number, member.send.notice)
+        for member in listed
+        if member.send
+    ]
+    return GroupMessage(
+        hashlib.sha256(repr(contents).encode()).hexdigest()[:32],
+        _incident(listed, rows, destination),
+        destination,
+        labels or (),
+        tuple(listed),
+        alone=labels is None or (destination.for_people and len(listed) == 1),
+    )
+
+
+def of_one(episode: Episode, send: Send, now: float) -> GroupMessage:
+    group = message([Member(episode, send)], None, now)
+    assert group, "its one member has a send"
+    return group
+
+
+def without_outbox(members: Sequence[Member], now: float) -> Iterator[GroupMessage]:
+    """Yields the messages for these sends. With nothing to pace them, people get one for all."""
+    shared = defaultdict(list)
+    for member in members:
+        if send := member.send:
+            labels = (
+                () if send.destination.for_people else send.destination.group(member.episode.tags)
+            )
+            shared[send.topic, labels, member.episode.id if labels is None else ""].append(member)
+    for (_, labels, _), together in shared.items():
+        if group := message(together, labels, now):
+            yield group
+
+
+def _with_early_repeat(member: Member, now: float) -> Member:
+    """Returns it with its repeat, in the second half of its interval. So a group keeps in step."""
+    if repeat := member.next_repeat:
+        last_sent_at = member.episode.delivery_to(repeat.destination).last_sent_at or 0
+        if now >= (last_sent_at + repeat.due_at) / 2:
+            return member._replace(send=repeat, next_repeat=None)
+    return member
+
+
+def _incident(listed: Sequence[Member], rows: Sequence[Row], destination: Destination) -> str:
+    """Returns that of the last message about these alarms. In chat, new trouble starts a thread."""
+    new: list[Episode] = []
+    old: list[Episode] = []
+    for member in listed:
+        (new if member.send and member.send.number == 1 else old).append(member.episode)
+    if not old:
+        return new[0].id
+    if (
+        new
+        and destination.for_people
+        and new[0].started_at > old[-1].started_at + _NEW_THREAD_AFTER
+    ):
+        return new[0].id
+    arns = {episode.arn for episode in old}
+    receipts = (row.last_receipt for row in rows if row.arn in arns and row.last_receipt)
+    last = max(receipts, key=lambda receipt: receipt.at, default=None)
+    return (last and last.incident) or old[0].id
+
+
+def _is_outstanding(episode: Episode, destination: Destination) -> bool:
+    """Returns whether the topic takes it for firing. To a pager, so is one that may yet return."""
+    delivery = episode.delivery_to(destination)
+    if not (delivery.sent or delivery.awaits_ok):
         return False
     return episode.open if delivery.format in FORMATS_FOR_PEOPLE else not episode.ended

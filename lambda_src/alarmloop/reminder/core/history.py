@@ -4,8 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple, Self
 
 from alarmloop.reminder.core.alarm import State
-from alarmloop.reminder.core.answers import Answer
-from alarmloop.reminder.core.silences import Silence
+from alarmloop.reminder.core.answers import Answer, Silence
 
 # An episode's log is saved with the episode, so recording takes no call of its own. It moves to
 # the history table when it has this many entries, and when the episode ends.
@@ -24,7 +23,7 @@ class Summary(NamedTuple):
     data_lost: bool = False
 
 
-class Kind(StrEnum):
+class EntryKind(StrEnum):
     NOTIFICATION = "notification"
     NOTICE = "notice"  # That the alarm has cleared, has lost its data, or was acknowledged.
     GIVEN_UP = "given_up"
@@ -37,7 +36,7 @@ class Kind(StrEnum):
 
 class HistoryEntry(NamedTuple):
     at: float
-    kind: Kind
+    kind: EntryKind
     episode: str = ""
     topic: str | None = None
     number: int | None = None
@@ -49,7 +48,7 @@ class HistoryEntry(NamedTuple):
     @classmethod
     def of(cls, answer: Answer) -> Self:
         episode, verb, at, by, until, note = answer
-        return cls(at, Kind(verb), episode, by=by, until=until, note=note)
+        return cls(at, EntryKind(verb), episode, by=by, until=until, note=note)
 
 
 class Log(NamedTuple):

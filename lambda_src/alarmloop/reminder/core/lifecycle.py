@@ -5,17 +5,16 @@ import math
 from enum import Enum, auto
 
 from alarmloop.durations import MINUTE
-from alarmloop.reminder.core import sends
 from alarmloop.reminder.core.alarm import Observation, Snapshot, State, Transition
 from alarmloop.reminder.core.answers import acknowledgement
-from alarmloop.reminder.core.episode import Delivery, Episode
+from alarmloop.reminder.core.episode import Delivery, Episode, Phase, is_live
 from alarmloop.reminder.core.routes import Policy
 
 # An event and a read may date one transition this far apart, and a read may be this stale.
 # Two events are always compared exactly.
 TOLERANCE = 30
-# A gap in the data this short does not end an episode, and a dip to OK keeps the escalation clock.
-LONGEST_GAP = 15 * MINUTE
+_LONGEST_GAP_IN_DATA = 15 * MINUTE  # An alarm that is back within this keeps its episode.
+_LONGEST_DIP_TO_OK = 15 * MINUTE  # The next episode keeps the escalation clock after such a dip.
 
 
 class News(Enum):
@@ -23,6 +22,45 @@ class News(Enum):
     ENTRY = auto()
     EXIT = auto()
     ORIGINAL = auto()  # The event of an entry that a read had found first.
+
+
+class Cause(Enum):
+    """Why a phase may change."""
+
+    NEW_STATE = auto()
+    TOO_LATE_TO_RETURN = auto()
+    NOTHING_LEFT = auto()
+
+
+def next_phase(episode: Episode, cause: Cause, policy: Policy) -> Episode:
+    """Returns the episode in the phase that follows. One that has ended never opens again."""
+    if cause is Cause.NOTHING_LEFT or episode.phase is Phase.DONE:
+        phase = Phase.DONE
+    elif episode.ended or cause is Cause.TOO_LATE_TO_RETURN or _cannot_return(episode, policy):
+        is_well = episode.state in (State.OK, State.DELETED)
+        phase = Phase.CLEARED if is_well else Phase.AWAITING_OK
+    elif episode.state is State.ALARM:
+        phase = Phase.FIRING
+    elif episode.lacks_data:
+        phase = Phase.FIRING if policy.when_data_is_lost == "continue" else Phase.DATA_LOST
+    else:
+        phase = Phase.MAY_RETURN
+    return episode._replace(phase=phase)
+
+
+def _cannot_return(episode: Episode, policy: Policy) -> bool:
+    return episode.state is not State.ALARM and _return_window(episode.state, policy) == 0
+
+
+def _return_window(state: State, policy: Policy) -> float:
+    return max(policy.flap_window, _LONGEST_GAP_IN_DATA if state is State.NO_DATA else 0)
+
+
+def ends_at(episode: Episode, policy: Policy) -> float:
+    """Returns when it is too late for the alarm to return."""
+    if episode.phase is Phase.MAY_RETURN and episode.left_at:
+        return episode.left_at + _return_window(episode.state, policy)
+    return math.inf
 
 
 def classify(episode: Episode | None, change: Transition, read_at: float) -> News:
@@ -56,7 +94,7 @@ def _is_exit(episode: Episode, change: Transition, read_at: float) -> bool:
         newer = change.event is None or change.at >= latest.at
         # Data that stops after an OK takes nothing away from that OK.
         known = (latest.state, State.NO_DATA) if latest.state is State.OK else (latest.state,)
-        return newer and not episode.cleared and change.state not in known
+        return newer and not _is_settled(episode) and change.state not in known
     if change.event is None:
         after_entry = change.state is not State.DELETED and change.at > entry.at
         return after_entry or read_at > entry.at + TOLERANCE
@@ -67,13 +105,17 @@ def _is_exit(episode: Episode, change: Transition, read_at: float) -> bool:
     return change.at > max(entry.at + TOLERANCE, episode.previous_left_at)
 
 
+def _is_settled(episode: Episode) -> bool:
+    return episode.phase in (Phase.CLEARED, Phase.DONE)
+
+
 def follow(
     episode: Episode | None, news: News, snapshot: Snapshot, seen: Observation, policy: Policy
 ) -> Episode | None:
     change = snapshot.transition
     if news is News.ENTRY:
         if episode and not episode.ended:
-            return _rejoin(episode, change)
+            return _rejoin(episode, change, policy)
         return _begin(episode, snapshot, seen, policy)
     if episode and news is News.ORIGINAL:
         return episode._replace(entry=change)
@@ -83,7 +125,7 @@ def follow(
 
 
 def _ok_before(change: Transition) -> Transition | None:
-    """The OK that an event says came before it, in case that one's own event was lost."""
+    """Returns the OK that an event says came before it, in case that one's own event was lost."""
     if change.state is not State.NO_DATA or change.previous is not State.OK:
         return None
     reason = "The alarm went back to OK, and its data has stopped since."
@@ -91,66 +133,72 @@ def _ok_before(change: Transition) -> Transition | None:
 
 
 def rejoins(episode: Episode, entry: Transition, policy: Policy) -> bool:
-    last_heard = max([episode.entry.at, *(one.last_sent_at or 0 for one in episode.deliveries)])
-    left_at = episode.left_at or entry.previous_at or last_heard
+    """Returns whether an entry into ALARM belongs to this episode, rather than to a new one."""
+    if episode.ended:
+        return False
     state = entry.previous or episode.state
-    if _counts_as_firing(episode, state, policy):
+    if state is State.NO_DATA and episode.expects_data and policy.when_data_is_lost == "continue":
         return True
+    sent_at = (delivery.last_sent_at or 0 for delivery in episode.deliveries)
+    left_at = episode.left_at or entry.previous_at or max([episode.entry.at, *sent_at])
     window = _return_window(state, policy)
-    return not episode.ended and window > 0 and entry.at - left_at <= window
+    return window > 0 and entry.at - left_at <= window
 
 
-def _return_window(state: State, policy: Policy) -> float:
-    return max(policy.flap_window, LONGEST_GAP if state is State.NO_DATA else 0)
-
-
-def _counts_as_firing(episode: Episode, state: State, policy: Policy) -> bool:
-    lost = state is State.NO_DATA and episode.expects_data and not episode.ended
-    return lost and policy.when_data_is_lost == "continue"
-
-
-def _rejoin(episode: Episode, entry: Transition) -> Episode:
-    return episode._replace(
+def _rejoin(episode: Episode, entry: Transition, policy: Policy) -> Episode:
+    episode = episode._replace(
         entry=entry,
         previous_left_at=episode.left_at or episode.entry.at,
         left_at=None,
         exit=None,
         expects_data=episode.expects_data or entry.previous is State.OK,
     )
+    return next_phase(episode, Cause.NEW_STATE, policy)
 
 
 def leave(episode: Episode, change: Transition, policy: Policy) -> Episode:
-    if _counts_as_firing(episode, change.state, policy):
-        return episode._replace(exit=change)
     left_at = max(change.at, episode.entry.at) if episode.open else episode.left_at
-    return episode._replace(
-        exit=change,
-        left_at=left_at,
-        expects_data=episode.expects_data and change.state is not State.OK,
-        ended=episode.ended or _return_window(change.state, policy) == 0,
-    )
-
-
-def ends_at(episode: Episode, policy: Policy) -> float:
-    """When it is too late for the alarm to return. One that has lost its data stays open."""
-    if episode.left_at is None or episode.data_lost or episode.ended:
-        return math.inf
-    return episode.left_at + _return_window(episode.state, policy)
-
-
-def aged(episode: Episode, policy: Policy, now: float) -> Episode:
-    return episode._replace(ended=True) if now >= ends_at(episode, policy) else episode
+    expects_data = episode.expects_data and change.state is not State.OK
+    episode = episode._replace(exit=change, expects_data=expects_data)
+    episode = next_phase(episode, Cause.NEW_STATE, policy)
+    return episode._replace(left_at=None if episode.firing else left_at)
 
 
 def end_before(episode: Episode, entry: Transition, policy: Policy) -> Episode:
-    """A new entry proves that the last one ended, whether or not that was heard."""
+    """Returns it ended. A new entry proves that it did end, whether or not that was heard."""
     previous = entry.previous or (State.OK if episode.firing else episode.state)
-    if not episode.cleared and previous not in (State.ALARM, episode.state):
+    if not _is_settled(episode) and previous not in (State.ALARM, episode.state):
         reason = "The alarm left ALARM, and has entered it again since."
-        episode = leave(
-            episode, Transition(previous, entry.previous_at or entry.at, reason), policy
+        change = Transition(previous, entry.previous_at or entry.at, reason)
+        episode = leave(episode, change, policy)
+    episode = episode._replace(left_at=episode.left_at or entry.at)
+    return next_phase(episode, Cause.TOO_LATE_TO_RETURN, policy)
+
+
+def refreshed(
+    episode: Episode, seen: Observation, tags: dict[str, str] | None, policy: Policy
+) -> Episode:
+    """Returns it with the alarm's definition and tags as they are now."""
+    if episode.phase is Phase.DONE:
+        return episode
+    if seen.current:
+        definition = (seen.current.definition or episode.definition)._replace(
+            # Only an event has these.
+            propagated_tags=episode.definition.propagated_tags,
+            propagated_tags_status=episode.definition.propagated_tags_status,
         )
-    return episode._replace(ended=True, left_at=episode.left_at or entry.at)
+        episode = episode._replace(definition=definition, unconfirmed=None)
+    return episode._replace(tags=tags, ack_timeout=policy.ack_timeout)
+
+
+def with_muting(episode: Episode, seen: Observation) -> Episode:
+    muting = seen.muting
+    unannounced = any(delivery.first_send_pending for delivery in episode.deliveries)
+    if unannounced and not seen.confirms_alarm:
+        # The entry is announced on its event's word, so the event says if it was suppressed.
+        event = next((event for event in seen.events if event.transition == episode.entry), None)
+        muting = muting._replace(suppressed_by=event.suppressed_by if event else None)
+    return episode._replace(muting=muting)
 
 
 def _begin(previous: Episode | None, entry: Snapshot, seen: Observation, policy: Policy) -> Episode:
@@ -170,23 +218,21 @@ def _begin(previous: Episode | None, entry: Snapshot, seen: Observation, policy:
         episode = _inherit(episode, previous)
     for index, destination in enumerate(policy.destinations):
         if destination.after == 0 and not (index == 0 and policy.skip_first):
-            delivery = sends.delivery_to(episode, destination)
+            delivery = episode.delivery_to(destination)
             episode = episode.with_delivery(delivery._replace(first_send_pending=True))
     return episode
 
 
 def _inherit(episode: Episode, previous: Episode) -> Episode:
     previous, left_at = close_ops_item(summarise(previous)), previous.left_at or 0
-    never_recovered = previous.state is State.NO_DATA and previous.expects_data
-    same_trouble = never_recovered or episode.started_at - left_at <= LONGEST_GAP
+    same_trouble = previous.lacks_data or episode.started_at - left_at <= _LONGEST_DIP_TO_OK
     # An escalation is for an alarm that nobody has taken, so an acknowledgement resets its clock.
     taken = acknowledgement(previous.answers, previous.ack_timeout, episode.started_at)
     return episode._replace(
-        deliveries=() if previous.done_at else tuple(map(_carried_over, previous.deliveries)),
+        deliveries=tuple(map(_carried_over, previous.deliveries)) if is_live(previous) else (),
         first_unpaused_at=previous.first_unpaused_at if same_trouble and not taken else None,
-        expects_data=episode.expects_data or never_recovered,
+        expects_data=episode.expects_data or previous.lacks_data,
         previous_left_at=left_at,
-        tag_problems=previous.tag_problems,
         ops_items_to_resolve=previous.ops_items_to_resolve,
         history_pending=previous.history_pending,
         log=previous.log,
@@ -196,12 +242,13 @@ def _inherit(episode: Episode, previous: Episode) -> Episode:
 
 
 def _carried_over(old: Delivery) -> Delivery:
-    """A pager still waits for its OK, and a flapping alarm keeps its place in the outbox."""
+    """Returns what the next episode keeps: a pager's wait for its OK, and a place in the outbox."""
+    still_failing = old.failure if old.awaits_ok or old.first_send_pending else None
     return Delivery(
         old.topic,
         old.format,
         awaits_ok=old.awaits_ok,
-        failing_since=old.failing_since if old.awaits_ok or old.first_send_pending else None,
+        failure=still_failing and still_failing._replace(retry_at=0),
         outbox_key=old.outbox_key,
         group=old.group,
         queued_at=old.queued_at,

@@ -1,190 +1,211 @@
-"""A topic's outbox: sends that wait to share a message, or for the rate limit to let them go.
+"""A topic's outbox, where sends wait to share a message, or for the rate limit to let them go.
 
-An episode queues a send and writes a row that points to it. Whoever holds the outbox publishes
-what is due and writes a receipt, which the episode takes in the next time that it is read.
+An episode writes a row that says "look at this alarm". Whoever holds the outbox asks the episode
+what is due, publishes it, and leaves a receipt, which the episode records when it is next read.
 """
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from alarmloop.durations import MINUTE
-from alarmloop.reminder.core import sends
-from alarmloop.reminder.core.episode import Delivery, Episode, Notice, Send
+from alarmloop.reminder.core import deliveries
+from alarmloop.reminder.core.episode import Delivery, Episode, Failure, Notice, Phase, Receipt, Send
 from alarmloop.reminder.core.routes import Rulebook, TagPairs
 
-# How long a group collects news before its next message.
-GROUP_WAIT = 45
-# With more alarms than this on one topic, reading them takes time of its own, so less is waited.
-STORM = 500
-_STORM_WAIT = 15
+GROUP_WAIT = 45  # How long a group collects news for its next message.
+# Reading a large group takes time of its own, so it waits less.
+_LARGE_GROUP, _LARGE_GROUP_WAIT = 500, 15
 _DIGEST_DELAY = 30  # Lets the rest of a burst arrive first.
 _DIGEST_INTERVAL = 5 * MINUTE
-_WAKE_UP_TIME = 15  # From when an alarm's repeat is due until it is in the outbox.
 
 
-class Receipt(NamedTuple):
+class RowLog(NamedTuple):
+    """What the outbox has done about a row. It is stored apart, so that each has one writer."""
+
     send_id: str = ""  # The row's, once its send is published or found withdrawn.
-    episode: str = ""
-    send: Send | None = None
-    at: float = 0
-    incident: str | None = None
-    published: bool = True  # False for a notice that the group had no need of.
+    receipts: tuple[Receipt, ...] = ()  # The latest, after any that the episode has yet to save.
 
 
 class Row(NamedTuple):
-    """One alarm's place in an outbox. It only says when to look: the ledger says what to send."""
+    """One alarm's place in an outbox."""
 
     key: str
     arn: str
     group: TagPairs | None
-    send_id: str
-    queued_at: float
-    number: int | None
-    receipt: Receipt = Receipt()  # Stored apart, so that each of the two has one writer.
+    send_id: str = ""  # Changes each time that the episode queues a send.
+    queued_at: float = 0
+    number: int | None = None  # None for a notice.
+    log: RowLog = RowLog()
 
     @property
     def waiting(self) -> bool:
-        return self.send_id != self.receipt.send_id
+        return self.send_id != self.log.send_id
+
+    @property
+    def last_receipt(self) -> Receipt | None:
+        return self.log.receipts[-1] if self.log.receipts else None
 
     @property
     def closed(self) -> bool:
-        last = self.receipt.send
-        return not self.waiting and last is not None and last.notice is Notice.CLEARED
+        last = self.last_receipt
+        return not self.waiting and last is not None and last.send.notice is Notice.CLEARED
+
+    @property
+    def interval(self) -> float:
+        """The wait for a repeat that its last message promised."""
+        last = self.last_receipt
+        return last.send.next_at - last.at if last and last.send.next_at else math.inf
 
 
 class OutboxState(NamedTuple):
-    taken_at: float = 0
     lease_until: float = 0
     wake_at: float = 0
     published_at: tuple[float, ...] = ()  # Those of the last minute, under a rate limit.
     limited_since: float | None = None
     digest_at: float = 0
-    storm: bool = False
-    failing_since: float | None = None
-    error: str | None = None
+    failure: Failure | None = None
 
-    def wakes_soon(self, now: float) -> bool:
-        """With a backlog, a worker that adds to it leaves the looking to this wake-up."""
-        soon = MINUTE if self.limited_since else _STORM_WAIT if self.storm else 0
-        return now < self.wake_at <= now + soon
+    def has_backlog(self, now: float) -> bool:
+        """Returns whether sends wait for the rate limit, with a wake-up that will soon go on."""
+        return self.limited_since is not None and now < self.wake_at <= now + MINUTE
 
 
-def takes(episode: Episode, send: Send, book: Rulebook) -> bool:
-    """Amazon Q drops what passes ten messages a second, so even lone messages to it are paced."""
-    grouped = group_of(episode, send) is not None
-    return grouped or send.destination.format == "chatbot" or book.messages_per_minute is not None
+def must_queue(episode: Episode, send: Send, book: Rulebook) -> bool:
+    """Returns whether the send must go through its topic's outbox."""
+    # Amazon Q drops what passes ten messages a second, so even lone messages to it are paced.
+    paced = send.destination.format == "chatbot" or book.messages_per_minute is not None
+    return paced or group_of(episode, send) is not None
 
 
 def group_of(episode: Episode, send: Send) -> TagPairs | None:
-    delivery = sends.delivery_to(episode, send.destination)
+    delivery = episode.delivery_to(send.destination)
     # A pager's incident must be closed under the name that it was opened with.
     if send.notice or (delivery.awaits_ok and not send.destination.for_people):
         return delivery.group
     return send.destination.group(episode.tags)
 
 
-def queue(episode: Episode, send: Send, now: float) -> Episode:
-    delivery, group = sends.delivery_to(episode, send.destination), group_of(episode, send)
+def placed(episode: Episode, send: Send) -> Episode:
+    """Returns the episode in the send's group, or in none, whatever earlier settings made it."""
+    delivery, group = episode.delivery_to(send.destination), group_of(episode, send)
+    key = delivery.outbox_key or (None if group is None else episode.id)
+    return episode.with_delivery(delivery._replace(group=group, outbox_key=key))
+
+
+def queued(episode: Episode, send: Send, now: float) -> Episode:
+    delivery = episode.delivery_to(send.destination)
     if not send.destination.for_people:
         # A crash can lose the receipt, and an incident left open would swallow later pages.
-        delivery = sends.owed_an_ok(delivery, send)
+        delivery = deliveries.owed_an_ok(delivery, send)
     return episode.with_delivery(
         delivery._replace(
             outbox_key=delivery.outbox_key or episode.id,
-            group=group,
-            queued=send,
+            queued=send.label,
             queued_at=delivery.queued_at or now,
         )
     )
 
 
-def ungrouped(episode: Episode, send: Send) -> Episode:
-    """For a send that goes by itself, though earlier settings may have put it in a group."""
-    return episode.with_delivery(sends.delivery_to(episode, send.destination)._replace(group=None))
-
-
-def queued_row(episode: Episode, topic: str) -> Row | None:
-    delivery = episode.delivery(topic)
-    if not (delivery and delivery.queued and delivery.outbox_key and delivery.queued_at):
-        return None
-    number, queued_at = delivery.queued.number, delivery.queued_at
-    send_id = f"{episode.id} {number or delivery.queued.notice} {queued_at}"
-    return Row(delivery.outbox_key, episode.arn, delivery.group, send_id, queued_at, number)
+def without_withdrawn(episode: Episode, due: Sequence[Send]) -> Episode:
+    """Returns it with nothing queued that is no longer due, such as a cleared alarm's repeat."""
+    still_due = {(send.topic, send.label) for send in due}
+    for delivery in episode.deliveries:
+        if delivery.queued and (delivery.topic, delivery.queued) not in still_due:
+            episode = episode.with_delivery(deliveries.dequeued(delivery))
+    return episode
 
 
 def rows_of(episode: Episode) -> Iterator[tuple[str, str, Row | None]]:
-    """The topic and key of each row to write, and of each to delete, which is None."""
-    for one in episode.deliveries:
-        if one.outbox_key and (one.queued or episode.done_at):
-            yield one.topic, one.outbox_key, queued_row(episode, one.topic)
-        elif one.outbox_key and one.sent and not one.receipt_at:
-            # It was announced without the outbox, whose group must still know that it is firing.
-            idle = Row(one.outbox_key, episode.arn, one.group, send_id="", queued_at=0, number=None)
-            yield one.topic, one.outbox_key, idle
+    """Yields the topic and key of each row to write, and of each to delete, which is None."""
+    for delivery in episode.deliveries:
+        if not (key := delivery.outbox_key):
+            continue
+        # One that was announced without the outbox must still be known to its group.
+        unknown_to_group = delivery.sent and not delivery.receipt_at
+        if episode.phase is Phase.DONE:
+            yield delivery.topic, key, None
+        elif delivery.queued or unknown_to_group:
+            number = delivery.queued if isinstance(delivery.queued, int) else None
+            queued = (_send_id(episode, delivery), delivery.queued_at or 0, number)
+            yield delivery.topic, key, Row(key, episode.arn, delivery.group, *queued)
 
 
-def with_receipt(episode: Episode, delivery: Delivery, receipt: Receipt) -> Episode:
-    if not receipt.send or receipt.episode != episode.id or receipt.at <= delivery.receipt_at:
-        return episode
-    episode = episode.with_delivery(delivery._replace(receipt_at=receipt.at))
-    record = sends.delivered if receipt.published else sends.left_out
-    return record(episode, receipt.send, receipt.at)
+def _send_id(episode: Episode, delivery: Delivery) -> str:
+    return f"{episode.id} {delivery.queued} {delivery.queued_at}" if delivery.queued else ""
+
+
+def points_to(episode: Episode, topic: str, row: Row) -> bool:
+    delivery = episode.delivery(topic)
+    return delivery is not None and (delivery.outbox_key, delivery.group) == (row.key, row.group)
+
+
+def with_receipts(episode: Episode, log: RowLog) -> Episode:
+    for receipt in _unsaved(episode, log):
+        episode = deliveries.recorded(episode, receipt)
+        delivery = episode.delivery_to(receipt.send.destination)
+        episode = episode.with_delivery(delivery._replace(receipt_at=receipt.at))
+    return episode
+
+
+def _unsaved(episode: Episode, log: RowLog) -> list[Receipt]:
+    return [
+        receipt
+        for receipt in log.receipts
+        if receipt.episode == episode.id
+        if receipt.at > episode.delivery_to(receipt.send.destination).receipt_at
+    ]
 
 
 def with_state(delivery: Delivery, state: OutboxState) -> Delivery:
-    """What keeps the outbox from publishing is what keeps this send."""
+    """Returns a queued send's delivery, held by whatever holds its outbox."""
     return delivery._replace(
-        failing_since=state.failing_since,
-        error=state.error,
-        not_before=state.wake_at if state.error else 0,
-        held_by_rate_limit=state.limited_since is not None,
+        failure=state.failure, held_by_rate_limit=state.limited_since is not None
     )
 
 
+def next_log(
+    row: Row, topic: str, stored: Episode | None, receipts: Mapping[str, Receipt]
+) -> RowLog:
+    """Returns the row's log after its group's turn. `receipts` are by their episodes' ids."""
+    if stored and points_to(stored, topic, row):
+        delivery = with_receipts(stored, row.log).delivery(topic)
+        send_id = delivery and _send_id(stored, delivery)
+        if receipt := receipts.get(stored.id):
+            return RowLog(send_id or row.send_id, (*_unsaved(stored, row.log), receipt))
+        if send_id:  # It has been paused since it was queued, and its episode will withdraw it.
+            return row.log
+    return row.log._replace(send_id=row.send_id)
+
+
 def schedule(rows: Sequence[Row], now: float) -> list[tuple[float, list[Row]]]:
-    """Each group that has something waiting, with the time of its message. Longest wait first."""
+    """Returns each group that has something waiting, with its time. The longest wait is first."""
     groups: dict[TagPairs | str, list[Row]] = defaultdict(list)
-    for one in rows:
-        groups[one.arn if one.group is None else one.group].append(one)
-    storm = is_storm(rows)
-    due = [group for group in groups.values() if any(one.waiting for one in group)]
-    due.sort(key=lambda group: min(one.queued_at for one in group if one.waiting))
-    return [(_due_at(group, storm, now), group) for group in due]
+    for row in rows:
+        groups[row.arn if row.group is None else row.group].append(row)
+    waiting = [group for group in groups.values() if any(row.waiting for row in group)]
+    waiting.sort(key=lambda group: min(row.queued_at for row in group if row.waiting))
+    return [(due_at(group, now), group) for group in waiting]
 
 
-def is_storm(rows: Sequence[Row]) -> bool:
-    return sum(not one.closed for one in rows) > STORM
-
-
-def _due_at(group: list[Row], storm: bool, now: float) -> float:
-    """The earliest time by which one of its waiting sends must go."""
-    waiting = [one for one in group if one.waiting]
-    others = [one for one in group if not one.waiting and not one.closed]
-    if len(waiting) == 1 and not others:
+def due_at(group: Sequence[Row], now: float) -> float:
+    """Returns when the group's next message goes: at once, if no other alarm could add to it."""
+    if all(row.waiting or row.closed for row in group):
         return now
-    last_message_at = max(one.receipt.at for one in group)
-    wait = _STORM_WAIT if storm else GROUP_WAIT
-    others_due = [send.next_at for one in others if (send := one.receipt.send) and send.next_at]
-
-    def latest(one: Row) -> float:
-        previous = one.receipt.send
-        if one.number is None or (storm and one.number > 1):
-            return one.queued_at + wait if others else now
-        # A first notification is news, and so is a repeat that a pause or an outage has moved.
-        if one.number == 1 or not previous or abs(one.queued_at - (previous.next_at or 0)) > MINUTE:
-            return last_message_at + wait
-        # Any other repeat waits for those that will soon follow it. But it waits no more than half
-        # its interval, and the group is never silent for longer than that interval.
-        limit = min(one.queued_at + previous.gap / 2, last_message_at + previous.gap)
-        return max((at + _WAKE_UP_TIME for at in others_due if at <= limit), default=now)
-
-    return min(map(latest, waiting))
+    receipts = (receipt for row in group for receipt in row.log.receipts if receipt.published)
+    last_message_at = max((receipt.at for receipt in receipts), default=0)
+    wait = GROUP_WAIT if len(group) <= _LARGE_GROUP else _LARGE_GROUP_WAIT
+    return min(
+        # A notice is never urgent, so it also waits for others of its kind.
+        (last_message_at if row.number else row.queued_at) + min(wait, row.interval)
+        for row in group
+        if row.waiting
+    )
 
 
 def next_permit(published_at: Sequence[float], limit: int | None) -> float:
-    """When the rate limit lets another message go."""
+    """Returns when the rate limit lets another message go."""
     return published_at[-limit] + MINUTE if limit and len(published_at) >= limit else 0
 
 

@@ -147,13 +147,12 @@ class Group:
         )
 
     def _outlook(self) -> str:
-        if not any(one.episode.open for one in self.message.members):
+        members = self.message.members
+        if not any(member.episode.open for member in members):
             return "None of them is in ALARM, and reminders end here."
-        if times := [one.next_at for _, one in self.named if one.next_at]:
-            # A repeat waits for the others' repeats, but no more than half of its interval.
-            longest_wait = min(one.policy.interval for _, one in self.named) / 2
-            next_at = min(max(times), min(times) + longest_wait)
-            return f"The next reminder is due in about {roughly(next_at - self.now)}."
+        if times := [alarm.next_at for _, alarm in self.named if alarm.next_at]:
+            times += [member.next_repeat.due_at for member in members if member.next_repeat]
+            return f"The next reminder is due in about {roughly(min(times) - self.now)}."
         if acks := [ack for _, one in self.named if (ack := one.acknowledgement)]:
             lapses_at = min((ack.until for ack in acks if ack.until), default=None)
             until = utc_time(lapses_at) if lapses_at else "they clear and fire again"

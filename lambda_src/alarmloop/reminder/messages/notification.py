@@ -12,7 +12,7 @@ from alarmloop.reminder.core.alarm import (
     name_of,
     place_of,
 )
-from alarmloop.reminder.core.episode import Episode, Notice, Send
+from alarmloop.reminder.core.episode import Episode, Notice, Phase, Send
 from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages.message import roughly, shorten, utc_time
@@ -104,7 +104,7 @@ class Notification(NamedTuple):
                 "last" if self.last else "",
                 "unconfirmed" if send.unconfirmed else "",
                 "unrecorded" if send.unrecorded else "",
-                "no data" if episode.data_lost else "",
+                "no data" if episode.lacks_data else "",
             ]
         marks.append(f"firing {age}" if episode.firing else f"fired for {age}")
         return ", ".join(filter(None, marks))
@@ -114,7 +114,7 @@ class Notification(NamedTuple):
         if ack := self.acknowledgement:
             until = utc_time(ack.until) if ack.until else "it clears and fires again"
             return f"No reminders until {until}."
-        if self.episode.data_lost and not self.episode.firing:
+        if self.episode.phase is Phase.DATA_LOST:
             sequel = "Only an escalation" if self._will_escalate() else "No reminder"
             return (
                 f"It has not cleared, but its data has stopped. {sequel} follows while it has none."
@@ -141,9 +141,9 @@ class Notification(NamedTuple):
             notes.append(
                 "Its tags could not be read, so it goes to every route that it could match."
             )
-        if send.number and episode.data_lost and episode.exit:
+        if send.number and episode.lacks_data and episode.exit:
             notes.append(f"No data since {utc_time(episode.exit.at)}: what it watches may be down.")
-        return notes + list(episode.tag_problems if send.number == 1 else ())
+        return notes + list(self.policy.problems if send.number == 1 else ())
 
     @property
     def can_be_acknowledged(self) -> bool:
@@ -200,12 +200,12 @@ class Notification(NamedTuple):
         )
 
     def _will_escalate(self) -> bool:
-        told = {one.topic for one in self.episode.deliveries if one.sent}
-        told.add(self.send.destination.topic)
-        return any(one.after and one.topic not in told for one in self.policy.destinations)
+        told = {delivery.topic for delivery in self.episode.deliveries if delivery.sent}
+        told.add(self.send.topic)
+        return any(to.after and to.topic not in told for to in self.policy.destinations)
 
     def without_metrics(self) -> Self:
-        """They are the only part of an alarm that can outgrow a message."""
+        """Returns it without the only part of an alarm that can outgrow a message."""
         definition = self.episode.definition
         kind = Kind.MATH if definition.queries else definition.kind
         definition = definition._replace(kind=kind, queries=())
@@ -222,7 +222,9 @@ def _condition(definition: Definition) -> str:
     text = definition.expression or " against ".join(shown)
     if text and definition.threshold is not None and definition.comparison in _OPERATORS:
         text += f" {_OPERATORS[definition.comparison]} {definition.threshold:.15g}"
-    inputs = [f"{one.id} is {_query(one)}" for one in definition.queries if not one.returned]
+    inputs = [
+        f"{query.id} is {_query(query)}" for query in definition.queries if not query.returned
+    ]
     return text + (f", where {'; '.join(inputs)}" if inputs else "")
 
 

@@ -11,9 +11,11 @@ from typing import NamedTuple
 from boto3.dynamodb.conditions import Attr
 
 from alarmloop import records
+from alarmloop.reminder.core import holds, migrations
 from alarmloop.reminder.core.alarm import Definition, State
-from alarmloop.reminder.core.answers import Answer, Answers, acknowledgement
+from alarmloop.reminder.core.answers import Answer, Answers, Verb
 from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.core.holds import Subject
 from alarmloop.reminder.core.links import ledger_key
 from alarmloop.reminder.services.dynamodb.table import KEY, ConflictError, Item, Table, unchanged
 
@@ -50,11 +52,12 @@ class AnswerItem(NamedTuple):
     def ack_timeout(self) -> int | None:
         return self.shown.ack_timeout if self.shown else None
 
-    def acknowledgement(self, now: float) -> Answer | None:
-        return acknowledgement(self.answers.to(self.episode), self.ack_timeout, now)
-
     def in_force(self, now: float) -> list[Answer]:
-        return self.answers.in_force(self.episode, self.ack_timeout, now)
+        subject = Subject(self.answers.arn, self.answers, self.episode, self.ack_timeout)
+        return holds.answers_in_force(subject, now)
+
+    def acknowledgement(self, now: float) -> Answer | None:
+        return next((answer for answer in self.in_force(now) if answer.verb is Verb.ACK), None)
 
     def answered_after(self, moment: float) -> bool:
         return any(answer.at > moment for answer in self.answers.to(self.episode))
@@ -91,8 +94,7 @@ def parse(text: str | None, arn: str = "") -> Answers:
     """Returns no answers if they cannot be read, so that they silence nothing."""
     if text:
         with suppress(ValueError, LookupError, TypeError):
-            # Format 1 kept only the latest answer.
-            return records.loads(Answers, text, {1: lambda only: {"arn": arn, "given": [only]}})
+            return records.loads(Answers, text, migrations.answers(arn))
     return Answers(arn)
 
 

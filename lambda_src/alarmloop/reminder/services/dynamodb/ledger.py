@@ -5,15 +5,14 @@ import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from alarmloop import records
+from alarmloop import clock, records
 from alarmloop.durations import DAY
-from alarmloop.reminder.core import format_1
-from alarmloop.reminder.core.answers import Answers
-from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.core import migrations
+from alarmloop.reminder.core.answers import Answers, Silence, Silences
+from alarmloop.reminder.core.episode import Episode, is_live
 from alarmloop.reminder.core.links import ledger_key
-from alarmloop.reminder.core.outbox import OutboxState, with_receipt, with_state
+from alarmloop.reminder.core.outbox import OutboxState, with_receipts, with_state
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.core.silences import Silence, Silences
 from alarmloop.reminder.services.dynamodb import answers, outbox
 from alarmloop.reminder.services.dynamodb.table import KEY, Item, Table, unchanged
 
@@ -48,16 +47,16 @@ class Ledger:
         return dict(zip(stored, self._with_outbox(list(stored.values())), strict=True))
 
     def read_stored(self, arns: Sequence[str]) -> dict[str, LedgerItem]:
-        """Without what the outboxes have published since each episode was saved."""
+        """Returns them without what the outboxes have published since each episode was saved."""
         keys = [{KEY: ledger_key(arn)} for arn in dict.fromkeys(arns)]
         items = {item[KEY]: item for item in self._table.get_all(keys)}
         silences = self.silences() if arns else ()
-        return {arn: _parse(items.get(ledger_key(arn), {}), silences) for arn in arns}
+        return {arn: _parse(items.get(ledger_key(arn), {}), silences, arn) for arn in arns}
 
     def page(
         self, cursor: str | None, *, consistent: bool = True
     ) -> tuple[list[LedgerItem], str | None]:
-        """A command must show what was answered a moment ago. A stale read costs half as much."""
+        """Returns one page, and the next cursor. A read that may be stale costs half as much."""
         items, cursor = self._table.scan_page(cursor, consistent=consistent)
         silences = self.silences()
         found = (_parse(item, silences) for item in items)
@@ -76,11 +75,11 @@ class Ledger:
     def save(
         self, item: LedgerItem, episode: Episode, *, despite_answers: bool = False
     ) -> LedgerItem:
-        """Fails if anyone has answered since the read, unless it records a send already made."""
+        """Returns the saved item. Raises ConflictError if it, or its answers, changed meanwhile."""
         attributes = {
             "episode": records.dumps(episode),
             **answers.page_attributes(episode),
-            "expires_at": episode.done_at and _expiry(item.answers, episode.done_at),
+            "expires_at": None if is_live(episode) else _expiry(item.answers, clock.now()),
         }
         expected = {"revision": item.revision}
         if not despite_answers:
@@ -88,34 +87,39 @@ class Ledger:
         revision = self._update(ledger_key(episode.arn), attributes, expected)
         return item._replace(episode=episode, revision=revision)
 
-    def read_state(self, name: str, kind: type[Record]) -> tuple[Record, str | None]:
-        """A small record about the whole deployment, and its revision."""
+    def read_state(
+        self, name: str, kind: type[Record], migrate: records.Migrations = records.NO_MIGRATIONS
+    ) -> tuple[Record, str | None]:
+        """Returns a small record about the whole deployment, and its revision."""
         item = self._table.get(f"note:{name}")
         if not item:
             return kind(), None
-        return records.loads(kind, item["note"]), item["revision"]
+        return records.loads(kind, item["note"], migrate), item["revision"]
 
     def save_state(self, name: str, state: object, revision: str | None) -> str:
         return self._update(f"note:{name}", {"note": records.dumps(state)}, {"revision": revision})
 
     def read_outbox_state(self, topic: str) -> tuple[OutboxState, str | None]:
-        return self.read_state(f"outbox:{topic}", OutboxState)
+        return self.read_state(f"outbox:{topic}", OutboxState, migrations.OUTBOX_STATE)
 
     def save_outbox_state(self, topic: str, state: OutboxState, revision: str | None) -> str:
         return self.save_state(f"outbox:{topic}", state, revision)
 
     def _with_outbox(self, items: list[LedgerItem]) -> list[LedgerItem]:
-        episodes = [item.episode for item in items if item.episode and not item.episode.done_at]
-        deliveries = [one for episode in episodes for one in episode.deliveries]
-        addresses = [(one.topic, one.outbox_key) for one in deliveries if one.outbox_key]
-        receipts = outbox.read_receipts(self._outbox_table, addresses)
-        topics = {one.topic for one in deliveries if one.queued}
+        """Returns the items with what the outboxes have published, and what holds them up."""
+        episodes = [item.episode for item in items if item.episode and is_live(item.episode)]
+        deliveries = [delivery for episode in episodes for delivery in episode.deliveries]
+        addresses = [
+            (delivery.topic, delivery.outbox_key) for delivery in deliveries if delivery.outbox_key
+        ]
+        logs = outbox.read_logs(self._outbox_table, addresses)
+        topics = {delivery.topic for delivery in deliveries if delivery.queued}
         states = {topic: self.read_outbox_state(topic)[0] for topic in sorted(topics)}
 
         def updated(episode: Episode) -> Episode:
             for delivery in episode.deliveries:
-                if receipt := receipts.get((delivery.topic, delivery.outbox_key or "")):
-                    episode = with_receipt(episode, delivery, receipt)
+                if row_log := logs.get((delivery.topic, delivery.outbox_key or "")):
+                    episode = with_receipts(episode, row_log)
             for delivery in episode.deliveries:
                 if delivery.queued:
                     episode = episode.with_delivery(with_state(delivery, states[delivery.topic]))
@@ -137,14 +141,14 @@ def _expiry(given: Answers, done_at: float) -> int:
     return int(max(done_at + _KEPT_WHEN_DONE, snooze.until + 1 if snooze else 0))
 
 
-def _parse(item: Item, silences: tuple[Silence, ...]) -> LedgerItem:
+def _parse(item: Item, silences: tuple[Silence, ...], arn: str = "") -> LedgerItem:
     episode = None
     try:
         if stored := item.get("episode"):
-            episode = records.loads(Episode, stored, {1: format_1.episode})
+            episode = records.loads(Episode, stored, migrations.EPISODE)
     except (ValueError, LookupError, TypeError):
         # Starting this alarm afresh repeats a message; raising would silence its whole batch.
         log.exception("Ignoring the unreadable ledger item %s", item[KEY])
     answer_text = item.get(answers.ANSWER)
-    given = answers.parse(answer_text, episode.arn if episode else "")
+    given = answers.parse(answer_text, episode.arn if episode else arn)
     return LedgerItem(episode, item.get("revision"), answer_text, given._replace(silences=silences))

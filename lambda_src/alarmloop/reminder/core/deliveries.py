@@ -1,0 +1,262 @@
+"""What an episode owes each topic, and when, and what it records about each attempt."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from alarmloop.durations import DAY, HOUR, MINUTE
+from alarmloop.reminder.core.alarm import State
+from alarmloop.reminder.core.answers import Silence
+from alarmloop.reminder.core.episode import Delivery, Episode, Failure, Notice, Phase, Receipt, Send
+from alarmloop.reminder.core.history import EntryKind, HistoryEntry
+from alarmloop.reminder.core.holds import RETRY, Code, Hold, needs_confirmation
+from alarmloop.reminder.core.routes import Destination, Policy, Rulebook
+
+_LEASE = 60
+_ON_TIME = 60
+_LAST_STEP = 1000  # By this one, every back-off has reached its longest gap.
+# Data that is missing for less than this is not worth a message.
+_DATA_LOST_AFTER = 2 * MINUTE
+# A metric that keeps dropping out is reported once, and then only if it stays out for this long.
+_DATA_LOST_AGAIN_AFTER = 15 * MINUTE
+# A failed publish is tried less often as the trouble lasts.
+_RETRY_WAITS = ((10 * MINUTE, RETRY), (HOUR, MINUTE), (math.inf, 5 * MINUTE))
+_RETRY_AFTER_END = DAY  # How long after an episode's end a failing topic is still tried.
+
+
+class Turn(NamedTuple):
+    """One destination's next notification in the schedule."""
+
+    destination: Destination
+    delivery: Delivery
+    limit: int | None
+    due_at: float | None  # None once the limit is reached.
+    gap_after: float
+
+
+def schedule(episode: Episode, policy: Policy, now: float) -> Iterator[Turn]:
+    for index, destination in enumerate(policy.destinations):
+        delivery = episode.delivery_to(destination)
+        # An escalation joins the main topic's count part of the way through, and ends with it.
+        missed = _notifications_before(destination.after, policy)
+        limit = policy.limit and max(1, policy.limit - missed)
+        due_at: float | None
+        if limit and delivery.sent >= limit:
+            due_at = None
+        elif delivery.anchor is not None:
+            due_at = delivery.anchor + policy.gap(missed + delivery.sent - 1)
+            due_at = min(due_at, _end_of_silence(episode, delivery.last_sent_at or 0))
+        elif index == 0:
+            due_at = episode.started_at + (policy.interval if policy.skip_first else 0)
+        else:
+            due_at = first_unpaused_at(episode, now) + destination.after
+        yield Turn(destination, delivery, limit, due_at, policy.gap(missed + delivery.sent))
+
+
+def first_unpaused_at(episode: Episode, now: float) -> float:
+    """Returns the time that escalations count from, if the alarm is not paused now."""
+    if episode.first_unpaused_at is not None:
+        return episode.first_unpaused_at
+    return episode.started_at if now - episode.started_at <= _ON_TIME else now
+
+
+def _notifications_before(moment: float, policy: Policy) -> int:
+    count, elapsed = 0, float(policy.interval if policy.skip_first else 0)
+    while elapsed < moment and policy.gap(count) < policy.gap(_LAST_STEP):
+        elapsed += policy.gap(count)
+        count += 1
+    return count + max(0, math.ceil((moment - elapsed) / policy.gap(count)))
+
+
+def with_silences(episode: Episode, silences: Sequence[Silence], now: float) -> Episode:
+    """Returns it with the times at which silences end, since what still fires is announced then."""
+    spans = [
+        (silence.starts_at, silence.until)
+        for silence in silences
+        if episode.open and silence.until > now
+        if silence.selector.matches(episode.arn, episode.tags)
+    ]
+    if episode.next_silence and episode.next_silence not in spans:
+        starts_at, until = episode.next_silence
+        if starts_at <= now:
+            episode = episode._replace(silence_ended_at=min(until, now))
+    return episode._replace(next_silence=min(spans, key=lambda span: span[1], default=None))
+
+
+def _end_of_silence(episode: Episode, after: float) -> float:
+    ends = (episode.silence_ended_at, episode.next_silence[1] if episode.next_silence else 0)
+    return min((end for end in ends if end > after), default=math.inf)
+
+
+def owed(episode: Episode, policy: Policy, paused_by: Sequence[Hold], now: float) -> list[Send]:
+    """Returns all that it has yet to tell, in the order in which each topic must hear it."""
+    return [
+        *notifications(episode, policy, now),
+        *_data_lost(episode, policy),
+        *_acknowledged(episode, policy, paused_by),
+        *_cleared(episode),
+    ]
+
+
+def notifications(episode: Episode, policy: Policy, now: float) -> Iterator[Send]:
+    """Yields each topic's next one, as it would be if it went out now."""
+    for turn in schedule(episode, policy, now):
+        # Nobody knows that an alarm without data is well, so its escalations still go out, once.
+        escalates = episode.phase is Phase.DATA_LOST and not turn.delivery.sent
+        wanted = episode.firing or escalates or turn.delivery.first_send_pending
+        if wanted and turn.due_at is not None:
+            yield _notification(episode, turn, turn.due_at, now)
+
+
+def _notification(episode: Episode, turn: Turn, due_at: float, now: float) -> Send:
+    is_first, number = turn.delivery.first_send_pending, turn.delivery.sent + 1
+    anchor = due_at if _is_on_time(turn, now - due_at) else now
+    send = Send(
+        turn.destination,
+        "it entered ALARM" if is_first else "it is still in ALARM",
+        number,
+        turn.limit,
+        due_at=0 if is_first else due_at,
+        anchor=anchor,
+        next_at=anchor + turn.gap_after if episode.firing and number != turn.limit else None,
+    )
+    if episode.unconfirmed and needs_confirmation(episode, send):
+        return send._replace(unconfirmed=True, reason="it was in ALARM when it could last be read")
+    return send
+
+
+def _is_on_time(turn: Turn, late_by: float) -> bool:
+    """Returns whether it keeps the rhythm. If not, the interval restarts, and no burst follows."""
+    grace = min(_ON_TIME, turn.gap_after / 2)
+    # A retry after a crash may be a duplicate, so it keeps the rhythm for as long as there is room.
+    return -grace <= late_by <= (turn.gap_after - grace if turn.delivery.in_flight else grace)
+
+
+def _data_lost(episode: Episode, policy: Policy) -> Iterator[Send]:
+    if not (episode.phase is Phase.DATA_LOST and episode.left_at):
+        return
+    for destination, delivery in _already_told(episode, policy):
+        knew_at = max(delivery.last_sent_at or 0, delivery.told_of_lost_data_at)
+        if destination.format != "event" and knew_at < episode.left_at + _DATA_LOST_AFTER:
+            wait = _DATA_LOST_AGAIN_AFTER if delivery.told_of_lost_data_at else _DATA_LOST_AFTER
+            due_at = episode.left_at + wait
+            yield Send(destination, "its data has stopped", due_at=due_at, notice=Notice.DATA_LOST)
+
+
+def _acknowledged(episode: Episode, policy: Policy, paused_by: Sequence[Hold]) -> Iterator[Send]:
+    hold = next((hold for hold in paused_by if hold.code is Code.ACKNOWLEDGED), None)
+    if not (episode.open and hold and hold.answer):
+        return
+    for destination, delivery in _already_told(episode, policy):
+        if destination.for_people and delivery.told_of_ack_at < hold.answer.at:
+            yield Send(destination, hold.words, due_at=hold.answer.at, notice=Notice.ACKNOWLEDGED)
+
+
+def _cleared(episode: Episode) -> Iterator[Send]:
+    went_quiet = episode.ended and episode.state is State.NO_DATA and not episode.expects_data
+    for delivery in episode.deliveries:
+        destination = Destination(delivery.topic, delivery.format, notify_on_clear=True)
+        # Other alarms would be folded into a group's incident, so it does not wait for a real OK.
+        shares_incident = delivery.group is not None and not destination.for_people
+        is_over = episode.phase is Phase.CLEARED or (went_quiet and shares_incident)
+        if delivery.awaits_ok and is_over:
+            yield Send(destination, "it has cleared", notice=Notice.CLEARED)
+
+
+def _already_told(episode: Episode, policy: Policy) -> list[tuple[Destination, Delivery]]:
+    pairs = ((destination, episode.delivery_to(destination)) for destination in policy.destinations)
+    return [(destination, delivery) for destination, delivery in pairs if delivery.sent]
+
+
+def without_obsolete(episode: Episode, policy: Policy, book: Rulebook, *, paused: bool) -> Episode:
+    """Returns it without the debts that a pause or a change of settings has made pointless."""
+    quiet = paused or episode.state is State.UNWATCHED
+    routed = set() if quiet else {destination.topic for destination in policy.destinations}
+    reachable = {destination.topic for destination in book.topics}
+    deliveries = tuple(
+        delivery._replace(
+            first_send_pending=delivery.first_send_pending and delivery.topic in routed,
+            awaits_ok=delivery.awaits_ok and delivery.topic in reachable,
+        )
+        for delivery in episode.deliveries
+    )
+    return episode._replace(deliveries=deliveries)
+
+
+def claimed(episode: Episode, sends: Sequence[Send], now: float) -> Episode:
+    """Returns what to save before publishing, so that a topic gets its OK even after a crash."""
+    for send in sends:
+        delivery = owed_an_ok(episode.delivery_to(send.destination), send)
+        episode = episode.with_delivery(delivery._replace(in_flight=True))
+    return episode._replace(lease_until=now + _LEASE)
+
+
+def owed_an_ok(delivery: Delivery, send: Send) -> Delivery:
+    """Returns the delivery as it must be if the send may reach its topic and go unrecorded."""
+    if send.number and send.destination.notify_on_clear:
+        return delivery._replace(format=send.destination.format, awaits_ok=True)
+    return delivery
+
+
+def recorded(episode: Episode, receipt: Receipt) -> Episode:
+    """Returns it with the send counted and logged. Every send that is made comes through here."""
+    send, at = receipt.send, receipt.at
+    delivery = _settled(episode, send, at)
+    if not receipt.published:
+        return episode.with_delivery(delivery)
+    if send.number:
+        delivery = delivery._replace(
+            format=send.destination.format,
+            sent=send.number,
+            last_sent_at=at,
+            anchor=send.anchor,
+            awaits_ok=send.destination.notify_on_clear,
+        )
+    kind = EntryKind.NOTICE if send.notice else EntryKind.NOTIFICATION
+    entry = HistoryEntry(at, kind, episode.id, send.topic, send.number, note=send.notice)
+    return episode.with_delivery(delivery._replace(failure=None)).logged(entry)
+
+
+def failed(episode: Episode, send: Send, error: str, now: float) -> Episode:
+    delivery = episode.delivery_to(send.destination)
+    failure = failed_again(delivery.failure, error, now)
+    return episode.with_delivery(delivery._replace(failure=failure))
+
+
+def failed_again(earlier: Failure | None, error: str, now: float) -> Failure:
+    since = earlier.since if earlier else now
+    wait = next(wait for within, wait in _RETRY_WAITS if now - since < within)
+    return Failure(since, error, now + wait)
+
+
+def is_hopeless(episode: Episode, send: Send) -> bool:
+    """Returns whether to give it up. Time after the latest attempt does not count."""
+    failure = episode.delivery_to(send.destination).failure
+    if not (episode.ended and episode.exit and failure):
+        return False
+    return failure.retry_at - max(failure.since, episode.exit.at) > _RETRY_AFTER_END
+
+
+def given_up(episode: Episode, send: Send, now: float) -> Episode:
+    delivery = _settled(episode, send, now)
+    error = delivery.failure and delivery.failure.error
+    entry = HistoryEntry(now, EntryKind.GIVEN_UP, episode.id, send.topic, send.number, note=error)
+    return episode.with_delivery(delivery).logged(entry)
+
+
+def dequeued(delivery: Delivery) -> Delivery:
+    return delivery._replace(queued=None, queued_at=None, held_by_rate_limit=False)
+
+
+def _settled(episode: Episode, send: Send, now: float) -> Delivery:
+    """Returns the topic's delivery, with this send no longer owed."""
+    delivery = episode.delivery_to(send.destination)._replace(in_flight=False)
+    if delivery.queued == send.label:
+        delivery = dequeued(delivery)
+    if send.notice is Notice.CLEARED:
+        return delivery._replace(awaits_ok=False)
+    if send.notice is Notice.ACKNOWLEDGED:
+        return delivery._replace(told_of_ack_at=now)
+    if send.notice is Notice.DATA_LOST:
+        return delivery._replace(told_of_lost_data_at=now)
+    return delivery._replace(first_send_pending=False)

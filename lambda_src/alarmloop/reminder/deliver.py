@@ -1,0 +1,77 @@
+"""The one way out. Every message is written and published here, and leaves with its receipts."""
+
+import json
+import logging
+from typing import NamedTuple
+
+from alarmloop import clock
+from alarmloop.reminder import messages
+from alarmloop.reminder.core.episode import Receipt
+from alarmloop.reminder.core.groups import GroupMessage
+from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.messages.group import MOST_NAMED
+from alarmloop.reminder.messages.message import Message
+from alarmloop.reminder.services import sns, sqs
+from alarmloop.reminder.services.dynamodb import group_messages
+
+log = logging.getLogger(__name__)
+
+
+class Attempt(NamedTuple):
+    receipts: list[Receipt]  # One for each of the message's sends, or none if it failed.
+    error: str | None = None
+
+
+class Courier:
+    """Make one for each batch, so that it learns which topics are failing."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._publisher = sns.Publisher()
+        self.sent = 0
+
+    def deliver(self, group: GroupMessage) -> Attempt:
+        if group.needed:
+            message = self._render(group)
+            if error := self._publisher.publish(group.destination.topic, message):
+                log.error("Could not send (%s): %s", message.subject, error, extra=_about(group))
+                return Attempt([], error)
+            log.info("Sent (%s): %s", message.subject, group.sends[0].reason, extra=_about(group))
+            self.sent += 1
+        return Attempt(group.receipts(clock.now()))
+
+    def give_up(self, group: GroupMessage, error: str | None) -> None:
+        """Puts a lone alarm's message in the dead-letter queue."""
+        message = self._render(group)
+        undelivered = {
+            "alarm": group.members[0].episode.arn,
+            "topic": group.destination.topic,
+            "error": error,
+            "subject": message.subject,
+            "message": message.body,
+        }
+        body = json.dumps({"undelivered": undelivered}, ensure_ascii=False)
+        sqs.send_to_dlq(self._settings, body)
+        log.error("Gave up on (%s): %s", message.subject, error, extra=_about(group))
+
+    def _render(self, group: GroupMessage) -> Message:
+        settings, now = self._settings, clock.now()
+        episodes = [member.episode for member in group.members]
+        if group.alone:
+            policy = settings.rulebook.policy(episodes[0].arn, episodes[0].tags)
+            return messages.for_alarm(episodes[0], group.sends[0], policy, settings, now)
+        still_open = {episode.arn: episode.id for episode in episodes if episode.open}
+        ack = group_messages.save(settings, still_open, now) if group.can_be_acknowledged else None
+        return messages.for_group(group, ack, settings, now)
+
+
+def _about(group: GroupMessage) -> dict[str, object]:
+    """Returns the log's fields. The dashboard counts an alarm's own messages by `alarm`."""
+    episodes = [member.episode for member in group.members[:MOST_NAMED]]
+    if group.alone:
+        return {
+            "topic": group.destination.topic,
+            "alarm": episodes[0].arn,
+            "episode": episodes[0].id,
+        }
+    return {"topic": group.destination.topic, "episodes": [episode.id for episode in episodes]}
