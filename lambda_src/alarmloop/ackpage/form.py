@@ -19,7 +19,6 @@ class Form(NamedTuple):
     who: str = ""
     note: str = ""
     seen_at: float = 0  # The page that was pressed showed the answers up to this time.
-    start: int = 0  # Where to go on, in a group that is too large for one request.
 
     def answer(self, episode: str, now: float) -> Answer:
         # Anyone who holds the link can type any name, so the record says where it came from.
@@ -35,9 +34,9 @@ def read(fields: Mapping[str, str], choices: tuple[str, ...]) -> Form:
     if len(who) > LONGEST_NAME or len(note) > LONGEST_NOTE:
         raise FormError(f"A name can have {LONGEST_NAME} characters, and a note {LONGEST_NOTE}.")
     try:
-        seen_at, start = float(fields.get("seen_at", 0)), int(fields.get("start", 0))
+        seen_at = float(fields.get("seen_at", 0))
     except ValueError:
         raise FormError("Open the link again.") from None
     if fields.get("choice") not in choices:
         raise FormError("Go back, and press one of the buttons.")
-    return Form(fields["choice"], who, note, seen_at, max(0, start))
+    return Form(fields["choice"], who, note, seen_at)

@@ -11,7 +11,7 @@ from alarmloop.ackpage import form, page
 from alarmloop.logs import log_as_json
 from alarmloop.records import Json
 from alarmloop.reminder.core.answers import TooManyAnswersError, Verb
-from alarmloop.reminder.core.links import Link, read_link
+from alarmloop.reminder.core.links import Link, ack_command, read_link
 from alarmloop.reminder.services.dynamodb import answers, group_messages
 from alarmloop.reminder.services.dynamodb.group_messages import Outcome
 from alarmloop.runtime import Context, load_config
@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 log_as_json()
 
 LONGEST_BODY = 16 * 1024
-_RESERVE_MS = 10_000  # Enough to acknowledge one more page of a group, and to answer.
 
 _ELSEWHERE = "Use the link in the newest message, or the alarmloop command."
 _DAMAGED = ("This link is damaged", "Part of it is missing. Copy all of it from the message.")
@@ -49,7 +48,7 @@ def handler(event: Json, context: Context) -> Json:
         return _refuse(HTTPStatus.NOT_FOUND, *_EXPIRED)
     fields = _fields(event) if method == "POST" else None
     try:
-        return _alarm(link, fields) if link.kind == "alarm" else _group(link, fields, context)
+        return _alarm(link, fields) if link.kind == "alarm" else _group(link, fields)
     except form.FormError as error:
         return _refuse(HTTPStatus.BAD_REQUEST, "The form is not right", str(error))
     except TooManyAnswersError:
@@ -75,27 +74,26 @@ def _alarm(link: Link, fields: dict[str, str] | None) -> Json:
     return _refuse(HTTPStatus.NOT_FOUND, *_GONE)
 
 
-def _group(link: Link, fields: dict[str, str] | None, context: Context) -> Json:
-    ledger, history = (load_config()[name] for name in ("ledger_table", "history_table"))
-    first = group_messages.read(history, link.key)
-    if first is None or not link.is_signed_with(first.secret):
+def _group(link: Link, fields: dict[str, str] | None) -> Json:
+    config = load_config()
+    members = group_messages.read(config["history_table"], link.key)
+    if members is None or not link.is_signed_with(members.secret):
         return _refuse(HTTPStatus.NOT_FOUND, *_GONE)
+    if members.total > len(members.episodes):
+        command = ack_command(config["name"], config["region"], "--message", link.key)
+        return _respond(HTTPStatus.OK, page.large_group(members.total, command))
 
-    sent, outcomes = form.Form(), Counter[Outcome]()
+    ledger, sent, outcomes = config["ledger_table"], form.Form(), Counter[Outcome]()
     if fields is not None:
         sent = form.read(fields, (Verb.ACK,))
-        while sent.start < first.total and context.get_remaining_time_in_millis() > _RESERVE_MS:
-            if (members := group_messages.read(history, link.key, sent.start)) is None:
-                break
-            ack = sent.answer("", clock.now())
-            done = group_messages.acknowledge(ledger, members.episodes, ack, sent.seen_at)
-            outcomes.update(outcome for outcome, _ in done)
-            sent = sent._replace(start=sent.start + len(done))
+        ack = sent.answer("", clock.now())
+        done = group_messages.acknowledge(ledger, members.episodes, ack, sent.seen_at)
+        outcomes.update(outcome for outcome, _ in done)
 
     now = clock.now()
-    items = answers.read_all(ledger, list(first.episodes))
-    still_open = [item for item in items if item.episode == first.episodes[item.key]]
-    return _respond(HTTPStatus.OK, page.group(first, still_open, link, now, sent, outcomes))
+    items = answers.read_all(ledger, list(members.episodes))
+    still_open = [item for item in items if item.episode == members.episodes[item.key]]
+    return _respond(HTTPStatus.OK, page.group(members.total, still_open, link, now, sent, outcomes))
 
 
 def _fields(event: Json) -> dict[str, str]:

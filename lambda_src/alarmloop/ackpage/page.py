@@ -12,7 +12,7 @@ from alarmloop.reminder.core import links
 from alarmloop.reminder.core.alarm import State, name_of, place_of
 from alarmloop.reminder.core.answers import LONGEST_NOTE, Answer, Verb
 from alarmloop.reminder.services.dynamodb.answers import AckPageData, AnswerItem
-from alarmloop.reminder.services.dynamodb.group_messages import Members, Outcome
+from alarmloop.reminder.services.dynamodb.group_messages import Outcome
 
 _STYLE = """
 :root { color-scheme: light dark; font: 17px/1.45 system-ui, sans-serif; }
@@ -70,12 +70,14 @@ _OUTCOMES = {
 
 
 def alarm(item: AnswerItem, now: float, refused: Form | None = None) -> str:
-    """`refused` is a form that was sent from a page that lacked the latest answer."""
+    """Returns one alarm's page. `refused` was sent from a page that lacked the latest answer."""
     shown = item.shown
     assert shown, "only an open episode has a page"
     name, in_force, given = name_of(shown.arn), item.in_force(now), item.answers.to(item.episode)
     standing = _standing(item, now)
-    earlier = [one for one in reversed(given) if one.at not in {kept.at for kept in standing}]
+    earlier = [
+        answer for answer in reversed(given) if answer.at not in {kept.at for kept in standing}
+    ]
     buttons = _button(Verb.ACK, "Acknowledge", primary=True) + '<div class="row">'
     buttons += "".join(_button(length, f"Snooze {length}") for length in SNOOZES) + "</div>"
     buttons += _button(Verb.RESUME, "Resume reminders") if in_force else ""
@@ -91,11 +93,11 @@ def alarm(item: AnswerItem, now: float, refused: Form | None = None) -> str:
 <h1>{_text(name)}</h1>
 <p class="small">{_place(shown)}{f"<br>{_text(shown.metric)}" if shown.metric else ""}</p>
 {warning if refused else ""}
-{_status([_answer(one, now) for one in standing])}
+{_status([_answer(answer, now) for answer in standing])}
 {_form((refused or Form())._replace(seen_at=item.answers.latest_at), buttons)}
 <p class="small">Acknowledging stops the reminders until this alarm clears and fires again{lapse}.
 A snooze stops them for that long, even if it clears and fires again meanwhile.{replaces}</p>
-{_list("Earlier answers", [_answer(one, now, in_force=False) for one in earlier])}
+{_list("Earlier answers", [_answer(answer, now, in_force=False) for answer in earlier])}
 <h2>What CloudWatch said</h2>
 <p class="small">{_text(shown.reason)}
 <a href="{escape(links.console_link(shown.arn))}">Open it in CloudWatch</a></p>""",
@@ -103,32 +105,28 @@ A snooze stops them for that long, even if it clears and fires again meanwhile.{
 
 
 def group(
-    first: Members,
+    total: int,
     still_open: Sequence[AnswerItem],
     link: links.Link,
     now: float,
     sent: Form,
     outcomes: Mapping[Outcome, int],
 ) -> str:
-    """Lists the `first` page of a group message's alarms, after what a press has done, if any."""
-    unlisted, ended = first.total - len(first.episodes), len(first.episodes) - len(still_open)
+    """Returns a group message's page, with the `outcomes` of a press if there was one."""
     results = [
-        text.format(_alarms(outcomes[one])) for one, text in _OUTCOMES.items() if one in outcomes
+        text.format(_alarms(outcomes[outcome]))
+        for outcome, text in _OUTCOMES.items()
+        if outcome in outcomes
     ]
-    if 0 < sent.start < first.total:
-        results.append(f"<b>Not finished: {first.total - sent.start} are still to do.</b>")
-        form = _form(sent, _button(Verb.ACK, "Acknowledge the rest", primary=True))
-    elif unlisted or any(not item.acknowledgement(now) for item in still_open):
-        again = sent._replace(seen_at=now, start=0)
-        form = _form(again, _button(Verb.ACK, "Acknowledge all", primary=True))
+    if any(not item.acknowledgement(now) for item in still_open):
+        form = _form(sent._replace(seen_at=now), _button(Verb.ACK, "Acknowledge all", primary=True))
     else:
         form = "<p>Nothing is left to acknowledge.</p>"
-    rows = [
-        _member(item, link, now) for item in sorted(still_open, key=lambda one: one.answers.arn)
-    ]
-    rows += [f"{ended} more, which ended since the message"] if ended else []
-    rows += [f"{unlisted} more, not listed here"] if unlisted else []
-    title = f"{_alarms(first.total)} in one message"
+    by_name = sorted(still_open, key=lambda item: item.answers.arn)
+    rows = [_member(item, link, now) for item in by_name]
+    if ended := total - len(still_open):
+        rows.append(f"{ended} more, which ended since the message")
+    title = f"{_alarms(total)} in one message"
     return _document(
         title,
         f"""<h1>{title}</h1>
@@ -137,6 +135,16 @@ def group(
 <p class="small">This covers only the alarms of that message, and none that fired later.
 Open an alarm to snooze or resume it.</p>
 {_list("Alarms", rows)}""",
+    )
+
+
+def large_group(total: int, command: str) -> str:
+    title = f"{_alarms(total)} in one message"
+    return _document(
+        title,
+        f"""<h1>{title}</h1>
+<p>That is too many for this page. To acknowledge them all, run:</p>
+<p><code>{escape(command)}</code></p>""",
     )
 
 
@@ -149,12 +157,12 @@ def _member(item: AnswerItem, link: links.Link, now: float) -> str:
     assert shown, "only open episodes are listed"
     own_page = escape(links.ack_link("", shown.arn, item.secret or "", link.expires_at))
     said = _standing(item, now)
-    lines = [f"{_state(shown, now)}. {_place(shown)}", *(_answer(one, now) for one in said)]
+    lines = [f"{_state(shown, now)}. {_place(shown)}", *(_answer(answer, now) for answer in said)]
     return f'<a href="{own_page}">{_text(name_of(shown.arn))}</a><br>{"<br>".join(lines)}'
 
 
 def _standing(item: AnswerItem, now: float) -> list[Answer]:
-    """The answers in force, or else the latest: a resume, or one that has run out."""
+    """Returns the answers in force, or else the latest: a resume, or one that has run out."""
     latest = item.answers.to(item.episode)[-1:]
     return item.in_force(now) or [answer.with_timeout(item.ack_timeout) for answer in latest]
 
@@ -173,7 +181,7 @@ def _place(shown: AckPageData) -> str:
 
 
 def _answer(answer: Answer, now: float, *, in_force: bool = True) -> str:
-    """Says nothing of the next reminder, which also depends on limits, quiet hours and silences."""
+    """Returns it in words. The page cannot know when the next reminder is, so it does not say."""
     words = f"{_DONE[answer.verb]} by {_text(answer.by)} at {_time(answer.at, now)}."
     if answer.until and in_force:
         words += f" It {'ends' if answer.until > now else 'ended'} at {_time(answer.until, now)}."
@@ -191,7 +199,7 @@ def _alarms(count: int) -> str:
 
 
 def _text(text: str) -> str:
-    """Someone's own words: never markup, and read in their own direction, as Hebrew needs."""
+    """Returns someone's words as text, read in their own direction, as Hebrew needs."""
     return f"<bdi>{escape(text)}</bdi>"
 
 
@@ -208,7 +216,6 @@ def _form(filled: Form, buttons: str) -> str:
     # Enter in a field presses a form's first button, so that one is disabled.
     return f"""<form method="post"><button disabled hidden></button>
 <input type="hidden" name="seen_at" value="{filled.seen_at}">
-<input type="hidden" name="start" value="{filled.start}">
 <label>Your name (optional)<input name="who" value="{escape(filled.who)}" dir="auto"
   maxlength="{LONGEST_NAME}" autocomplete="name"></label>
 <label>Note (optional)<input name="note" value="{escape(filled.note)}" dir="auto"

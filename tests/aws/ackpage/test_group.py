@@ -66,20 +66,28 @@ def test_a_link_with_another_signature_shows_nothing(site):
     assert not acknowledged(site)
 
 
-def test_a_group_too_large_for_one_request_is_finished_by_pressing_again(page, monkeypatch):
-    monkeypatch.setattr(group_messages, "_MEMBERS_AN_ITEM", 20)
-    monkeypatch.setattr(group_messages, "_MEMBERS_A_PAGE", 10)
-    for number in range(59):
+@pytest.mark.parametrize(("count", "by_page"), [(250, True), (251, False)])
+def test_past_a_few_hundred_alarms_the_page_gives_the_command(page, count, by_page):
+    for number in range(count - 1):
         page.fire("12:01", f"db-{number}")
     page.until("12:03")
     tab = page.open("12:03", page.link("message"))
-    assert "60 alarms in one message" in tab.text
-    page.cloud.latency = 0.5
-    tab = tab.press("ack", note="outage")
-    assert re.search(r"Not finished: [1-5]0 are still to do", tab.text)
-    assert "Not finished" not in tab.press("ack").text
-    page.cloud.latency = 0
-    assert list(acknowledged(page).values()) == ["outage"] * 60
+    assert f"{count} alarms in one message" in tab.text
+    page.cloud.latency = 0.05
+    tab.press("ack", note="outage")
+    assert len(acknowledged(page)) == (count if by_page else 0)
+    (command,) = re.findall(r"alarmloop reminder ack .*", page.sns.deliveries[-1].body)
+    assert (command in tab.text, "<form" in tab.html) == (not by_page, by_page)
+
+
+def test_the_command_reaches_a_group_that_is_stored_in_several_parts(site, monkeypatch):
+    monkeypatch.setattr(group_messages, "_MEMBERS_AN_ITEM", 20)
+    monkeypatch.setattr(group_messages, "_MEMBERS_A_PAGE", 10)
+    _, message_id = cascade(site, 45)
+    cursor = 0
+    while cursor is not None:
+        cursor = site.command("ack_message", message=message_id, cursor=cursor)["cursor"]
+    assert len(acknowledged(site)) == 45
 
 
 def test_a_message_goes_out_even_if_its_alarms_cannot_be_stored(site):

@@ -1,8 +1,9 @@
-"""Links that go into messages: to the console, and to the acknowledge page."""
+"""What a message offers its reader: the console, the acknowledge page, and the command."""
 
 import hashlib
 import hmac
 import re
+import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import quote
@@ -47,7 +48,7 @@ def ledger_key(arn: str) -> str:
 
 
 def ack_link(base_url: str, arn: str, secret: str, expires_at: float) -> str:
-    """Each link carries its own expiry, signed with the episode's secret."""
+    """Returns a link that carries its own expiry, signed with the episode's secret."""
     return f"{base_url}?alarm={ledger_key(arn)}&token={_token(secret, int(expires_at))}"
 
 
@@ -55,8 +56,21 @@ def group_ack_link(base_url: str, message_id: str, secret: str, expires_at: floa
     return f"{base_url}?message={message_id}&token={_token(secret, int(expires_at))}"
 
 
+def ack_command(deployment: str, region: str, *arguments: str) -> str:
+    words = ["alarmloop", "reminder", "ack", *arguments, "--name", deployment, "--region", region]
+    return " ".join(map(_shell_word, words))
+
+
+def _shell_word(text: str) -> str:
+    """Returns it quoted, with no backtick or invisible character, which chat would replace."""
+    if text.isprintable() and "`" not in text:
+        return shlex.quote(text)
+    escaped = re.sub(rb"[^\w ./:-]", lambda byte: b"\\x%02x" % ord(byte[0]), text.encode())
+    return f"$'{escaped.decode()}'"
+
+
 def read_link(query: Mapping[str, str]) -> Link | None:
-    """None if it is damaged. Mail and chat often add punctuation, or write & as &amp;."""
+    """Returns None if it is damaged. Mail and chat often add punctuation, or write & as &amp;."""
     values = {name.rpartition(";")[2]: value.lower() for name, value in query.items()}
     token = re.match("([0-9]{1,12})-[0-9a-f]{32}", values.get("token", ""))
     for kind, digits in (("alarm", 32), ("message", MESSAGE_ID_DIGITS)):

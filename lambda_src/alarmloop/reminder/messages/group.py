@@ -12,7 +12,7 @@ from alarmloop.reminder.core.groups import GroupMessage, Member
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages.message import roughly, shorten, utc_time
 from alarmloop.reminder.messages.notification import STATES, Notification
-from alarmloop.reminder.messages.prose import Headline, Item, Prose, ack_command, tag_list
+from alarmloop.reminder.messages.prose import Headline, Item, Prose, tag_list
 
 MOST_NAMED = 50
 # In the order in which alarms are named. What is news comes before what was said already.
@@ -51,14 +51,15 @@ class Group:
     @cached_property
     def named(self) -> list[tuple[Member, Notification]]:
         ranked = sorted(
-            self.message.members, key=lambda one: (_STATUSES.index(status(one)), not one.send)
+            self.message.members,
+            key=lambda member: (_STATUSES.index(status(member)), not member.send),
         )
-        return [(one, self._notification(one)) for one in ranked[: self.most_named]]
+        return [(member, self._notification(member)) for member in ranked[: self.most_named]]
 
     @cached_property
     def state(self) -> str:
         """Only ALARM and OK are for a pager, which must not take a partial recovery for either."""
-        notices = {one.send.notice for one in self.message.members if one.send}
+        notices = {member.send.notice for member in self.message.members if member.send}
         if self.message.waiting:
             return "DIGEST"
         if None in notices:
@@ -82,16 +83,16 @@ class Group:
 
     @property
     def started_at(self) -> float:
-        return min(one.episode.started_at for one in self.message.members)
+        return min(member.episode.started_at for member in self.message.members)
 
     @property
     def prose(self) -> Prose:
         return self._digest() if self.message.waiting else self._incident()
 
     def _incident(self) -> Prose:
-        notifications = [one for _, one in self.named]
+        notifications = [alarm for _, alarm in self.named]
         total = len(self.message.members)
-        routed_by = [set(one.policy.routed_by) for one in notifications]
+        routed_by = [set(alarm.policy.routed_by) for alarm in notifications]
         shared = set.intersection(*routed_by) if len(notifications) == total else set()
         lists: dict[str, list[Item]] = {}
         for member, notification in self.named:
@@ -110,7 +111,10 @@ class Group:
             unlisted=_unlisted(total - len(notifications)),
             facts={label: text for label, text in facts.items() if text},
             ack_link=self.ack and self.ack.link,
-            ack_command=self.ack and ack_command(self.settings, "--message", self.ack.id),
+            ack_command=self.ack
+            and links.ack_command(
+                self.settings.name, self.settings.region, "--message", self.ack.id
+            ),
             thread=self.message.incident,
         )
 
@@ -121,27 +125,27 @@ class Group:
             kind="Digest",
             headline=Headline("alarmloop", title, quote=""),
             outlook="Each will still be sent, except a repeat whose alarm clears meanwhile.",
-            lists={"Waiting": [Item(one.name, one.place) for _, one in self.named]},
+            lists={"Waiting": [Item(alarm.name, alarm.place) for _, alarm in self.named]},
             unlisted=_unlisted(waiting - len(self.named)),
         )
 
-    def _item(self, member: Member, one: Notification, shared: set[tuple[str, str]]) -> Item:
-        ack = one.acknowledgement
+    def _item(self, member: Member, alarm: Notification, shared: set[tuple[str, str]]) -> Item:
+        ack = alarm.acknowledgement
         details = [
-            one.place,
-            one.progress,
+            alarm.place,
+            alarm.progress,
             ack and ack.note,
             None if ack else member.paused,
-            tag_list(tag for tag in one.policy.routed_by if tag not in shared),
+            tag_list(tag for tag in alarm.policy.routed_by if tag not in shared),
         ]
         more = [
-            one.transition.reason,
-            one.episode.definition.description,
-            links.console_link(one.episode.arn),
+            alarm.transition.reason,
+            alarm.episode.definition.description,
+            links.console_link(alarm.episode.arn),
         ]
         in_full = self.in_full and status(member) == "new"
         return Item(
-            one.name,
+            alarm.name,
             "; ".join(filter(None, details)),
             "\n".join(filter(None, more)) if in_full else "",
         )
@@ -153,18 +157,18 @@ class Group:
         if times := [alarm.next_at for _, alarm in self.named if alarm.next_at]:
             times += [member.next_repeat.due_at for member in members if member.next_repeat]
             return f"The next reminder is due in about {roughly(min(times) - self.now)}."
-        if acks := [ack for _, one in self.named if (ack := one.acknowledgement)]:
+        if acks := [ack for _, alarm in self.named if (ack := alarm.acknowledgement)]:
             lapses_at = min((ack.until for ack in acks if ack.until), default=None)
             until = utc_time(lapses_at) if lapses_at else "they clear and fire again"
             return f"No reminders for the newly acknowledged until {until}."
         return "Not all of them have cleared."
 
     def _notes(self) -> list[str]:
-        """Each once, with the alarms that it is about."""
+        """Returns each note once, with the alarms that it is about."""
         about: dict[str, list[str]] = {}
-        for member, one in self.named:
-            for note in one.notes if member.send else ():
-                about.setdefault(note, []).append(one.name)
+        for member, alarm in self.named:
+            for note in alarm.notes if member.send else ():
+                about.setdefault(note, []).append(alarm.name)
         return [
             f"{names[0] if len(names) == 1 else f'{len(names)} of those named'}: {note}"
             for note, names in about.items()

@@ -16,7 +16,7 @@ from alarmloop.reminder.core.episode import Episode, Notice, Phase, Send
 from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages.message import roughly, shorten, utc_time
-from alarmloop.reminder.messages.prose import Headline, Prose, ack_command, tag_list
+from alarmloop.reminder.messages.prose import Headline, Prose, tag_list
 from alarmloop.windows import all_closed_at
 
 # A deleted alarm is reported as OK, the only word that closes a pager's incident.
@@ -164,7 +164,8 @@ class Notification(NamedTuple):
         # An ARN also keeps a name that begins with a dash from being read as an option.
         at_home = place_of(self.episode.arn) == self.settings.home and not self.settings.members
         plain = at_home and not self.name.startswith("-")
-        return ack_command(self.settings, self.name if plain else self.episode.arn)
+        alarm = self.name if plain else self.episode.arn
+        return links.ack_command(self.settings.name, self.settings.region, alarm)
 
     @property
     def fifo_id(self) -> str:

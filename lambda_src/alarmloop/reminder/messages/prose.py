@@ -1,11 +1,8 @@
 """What a message says to people, before it is laid out for email, SMS or chat."""
 
-import re
-import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages.message import MAX_SUBJECT_BYTES, one_line, shorten
 
 
@@ -17,7 +14,7 @@ class Headline(NamedTuple):
     quote: str = '"'  # Around a name that is an alarm's.
 
     def written(self, max_bytes: int = 2000) -> str:
-        """Only the name is shortened, as long as that is enough."""
+        """Returns it as one line. Only the name is shortened, as long as that is enough."""
         start = f"{self.state}: {self.quote}"
         end = self.quote + (self.place and f" in {self.place}")
         end += self.progress and f" ({one_line(self.progress)})"
@@ -57,19 +54,6 @@ class Prose(NamedTuple):
     def links(self) -> dict[str, str]:
         links = {"Open the alarm": self.console_link, "Acknowledge or snooze": self.ack_link}
         return {label: link for label, link in links.items() if link}
-
-
-def ack_command(settings: Settings, *arguments: str) -> str:
-    deployment = ["--name", settings.name, "--region", settings.region]
-    return " ".join(map(_shell_word, ["alarmloop", "reminder", "ack", *arguments, *deployment]))
-
-
-def _shell_word(text: str) -> str:
-    """With no backtick or invisible character, which chat would replace, changing the command."""
-    if text.isprintable() and "`" not in text:
-        return shlex.quote(text)
-    escaped = re.sub(rb"[^\w ./:-]", lambda byte: b"\\x%02x" % ord(byte[0]), text.encode())
-    return f"$'{escaped.decode()}'"
 
 
 def tag_list(tags: Iterable[tuple[str, str]]) -> str:

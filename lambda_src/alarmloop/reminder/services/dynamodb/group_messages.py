@@ -19,7 +19,7 @@ from alarmloop.reminder.services.dynamodb.table import KEY, Table
 
 KEPT_FOR = 7 * DAY  # Or for as long as its link is valid, if that is longer.
 _MEMBERS_AN_ITEM = 1000
-_MEMBERS_A_PAGE = 100
+_MEMBERS_A_PAGE = 250  # So many can be acknowledged in one request.
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Outcome(StrEnum):
 
 
 def save(settings: Settings, episodes: Mapping[str, str], now: float) -> GroupAck | None:
-    """Takes each episode's id by its alarm's ARN. On None, the message must go out without."""
+    """Returns how to acknowledge the episodes, given by their alarms' ARNs. None if that fails."""
     message_id, secret = secrets.token_hex(links.MESSAGE_ID_DIGITS // 2), secrets.token_hex(32)
     members = [(links.ledger_key(arn), episode) for arn, episode in episodes.items()]
     page = settings.ack_link
@@ -56,7 +56,7 @@ def save(settings: Settings, episodes: Mapping[str, str], now: float) -> GroupAc
 
 
 def read(table: str, message_id: str, start: int = 0) -> Members | None:
-    """One page of its members, from position `start`."""
+    """Returns one page of its members, from position `start`."""
     number, offset = divmod(start, _MEMBERS_AN_ITEM)
     if not (item := Table(table).get(f"message:{message_id}:{number}")):
         return None
@@ -68,7 +68,7 @@ def read(table: str, message_id: str, start: int = 0) -> Members | None:
 def acknowledge(
     table: str, episodes: Mapping[str, str], ack: Answer, seen_at: float = math.inf
 ) -> list[tuple[Outcome, AnswerItem]]:
-    """Leaves alone what is acknowledged already, or was answered in any way after `seen_at`."""
+    """Returns each outcome. What is acknowledged, or was answered after `seen_at`, is left."""
 
     def acknowledge_item(item: AnswerItem) -> tuple[Outcome, AnswerItem]:
         while item.episode == episodes[item.key]:
