@@ -1,6 +1,6 @@
 """Finds a deployed function and sends it commands.
 
-The function answers, not this process, so an answer always reflects the settings, the code and
+The function replies, not this process, so a reply always reflects the settings, the code and
 the permissions that are really deployed.
 """
 
@@ -62,22 +62,22 @@ class Deployment:
 
     def ask(self, command: str, **arguments: object) -> Json:
         response = self._invoke(command, json.dumps({"command": command, **arguments}))
-        answer: Json = json.load(response["Payload"])
+        reply: Json = json.load(response["Payload"])
         if "FunctionError" in response:
             function = self.function_arn.rpartition(":")[2]
             raise UserError(
-                f"the function failed ({answer.get('errorMessage')}); "
+                f"the function failed ({reply.get('errorMessage')}); "
                 f"see the log group /aws/lambda/{function}"
             )
-        if "error" in answer:
-            raise UserError(answer["error"])
-        return answer
+        if "error" in reply:
+            raise UserError(reply["error"])
+        return reply
 
     def caller(self) -> str:
         return self.session.client("sts", config=_QUICK).get_caller_identity()["Arn"]
 
     def change(self, command: str, **arguments: object) -> Json:
-        """Like `ask`, for a command that is recorded with the caller's identity."""
+        """Returns the reply to a command that is recorded with the caller's identity."""
         return self.ask(command, by=self.caller(), **arguments)
 
     def pages(self, command: str, **arguments: object) -> Iterator[Json]:
@@ -90,7 +90,7 @@ class Deployment:
             arguments["cursor"] = cursor
 
     def ask_all(self, command: str, *joined: str, **arguments: object) -> Json:
-        """Like `ask`, with the lists and counts named in `joined` added up over every page."""
+        """Returns one reply, with the lists and counts in `joined` added up over every page."""
         first, *rest = self.pages(command, **arguments)
         for page in rest:
             for key in joined:
@@ -102,7 +102,7 @@ class Deployment:
         return self.session.client("lambda", config=_INVOKE)
 
     def _invoke(self, command: str, payload: str) -> "InvocationResponseTypeDef":
-        """An operator may invoke the function itself, and a viewer only its alias."""
+        # An operator may invoke the function itself, and a viewer only its alias.
         reads, alias = command in READING_COMMANDS, f"{self.function_arn}:{VIEWER_ALIAS}"
         if reads and self._is_viewer:
             return self._lambda.invoke(FunctionName=alias, Payload=payload)

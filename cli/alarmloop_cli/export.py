@@ -24,21 +24,24 @@ class Format(StrEnum):
 
 
 def choose_format(asked: str | None, output: Path | None, files: Sequence[Format]) -> Format:
-    """A table, unless another format is asked for or the file's ending implies one of `files`."""
+    """Returns the format asked for, or the one of `files` that the file's ending implies."""
     if output is None:
         return Format(asked or Format.TABLE)
     ending = output.suffix.lower().removeprefix(".")
     if (chosen := asked or {"htm": "html"}.get(ending, ending)) not in files:
-        endings = " or ".join(f".{one}" for one in files)
+        endings = " or ".join(f".{form}" for form in files)
         raise UserError(f"--output takes a {endings} file, or needs --format")
     return Format(chosen)
 
 
 def as_csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """An apostrophe keeps a spreadsheet from running someone's text as a formula."""
+    """Returns CSV in which an apostrophe keeps a spreadsheet from running text as a formula."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(
-        [_FORMULA_START.sub(r"\1'", printable(one)) if isinstance(one, str) else one for one in row]
+        [
+            _FORMULA_START.sub(r"\1'", printable(cell)) if isinstance(cell, str) else cell
+            for cell in row
+        ]
         for row in (headers, *rows)
     )
     return text.getvalue()

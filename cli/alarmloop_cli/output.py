@@ -22,10 +22,10 @@ _PIPED_WIDTH = 1000
 
 
 def console(*, stderr: bool = False) -> Console:
-    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not made.is_terminal:
-        made.width = _PIPED_WIDTH  # One row a line, for grep.
-    return made
+    screen = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not screen.is_terminal:
+        screen.width = _PIPED_WIDTH  # One row a line, for grep.
+    return screen
 
 
 def printable(value: object) -> str:
@@ -55,7 +55,7 @@ def print_table(
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> list[str]:
-    """One line for each row, however long. It is quick enough for many thousands of them."""
+    """Returns one line for each row, however long. It is quick enough for many thousands."""
     cells = [["-" if cell is None else printable(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(set_cell_size, row, widths)).rstrip() for row in cells]
@@ -69,7 +69,7 @@ def print_lines(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def person(identity: str) -> str:
-    """The end of an AWS identity: "user/ana", or for a role the name of the session."""
+    """Returns the end of an AWS identity: "user/ana", or for a role the name of the session."""
     if not identity.startswith("arn:"):
         return identity
     name = identity.split(":", 5)[-1]

@@ -9,16 +9,16 @@ from alarmloop_cli.errors import UserError
 
 
 def duration(text: str, option: str) -> int:
-    """In seconds."""
+    """Returns seconds."""
     if (seconds := _duration(text, option)) is None:
         raise UserError(f"{option} takes a duration such as 30m, 2h or 7d, not {text!r}")
     return seconds
 
 
 def moment(text: str, option: str, now: float, *, ahead: bool = False) -> float:
-    """A duration or a time of day counts back from now, or forward with `ahead`.
+    """Returns the time that the text names. A date or a time without a zone is in UTC.
 
-    A date or a time without a zone is in UTC.
+    A duration or a time of day counts back from now, or forward with `ahead`.
     """
     written = text.strip().upper().removesuffix("UTC").strip()
     if written == "NOW":

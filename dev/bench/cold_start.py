@@ -35,7 +35,7 @@ print([*done, time.process_time()])
 
 
 def _milliseconds(package: str, task_root: str) -> list[float]:
-    """For each stage."""
+    """Returns the time of each stage."""
     program = _COLD_START.format(package=package, services=CLIENTS[package])
     command = [sys.executable, "-B", "-c", program]
     done = json.loads(subprocess.check_output(command, cwd=task_root, env=offline_environment()))

@@ -39,11 +39,15 @@ def plain_design(counts: dict[str, int], event: dict[str, Any]) -> dict[str, Any
         aws.client("sqs").change_message_visibility_batch(
             QueueUrl=config.QUEUE_URL, Entries=[entry]
         )
-    return {"batchItemFailures": [{"itemIdentifier": one["messageId"]} for one in event["Records"]]}
+    return {
+        "batchItemFailures": [
+            {"itemIdentifier": record["messageId"]} for record in event["Records"]
+        ]
+    }
 
 
 def baseline() -> tuple[Outcome, float]:
-    """Also its calls for each message. Throttled ones are left out, which is to its advantage."""
+    """Returns the plain design's outcome, and its calls for each message, less throttled ones."""
     with storm(ALARMS) as run:
         counts: dict[str, int] = {}
         run.stack.mapping.invoke = lambda event: plain_design(counts, event)
@@ -76,7 +80,7 @@ def measure(engine: str, message_format: str, baseline_calls: float) -> list[Fig
 
 
 def with_executions() -> Figure:
-    """At the usual interval, the queue keeps the time all through the storm on either engine."""
+    """Returns the lateness at twice the interval, where executions keep the time, not the queue."""
     interval = 2 * INTERVAL
     with storm(ALARMS) as run:
         run.stack.apply(engine="step_functions", interval=f"{interval}s", limit=ROUNDS)

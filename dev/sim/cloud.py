@@ -199,7 +199,7 @@ class Cloud:
             raise Crash("the function timed out")
 
     def cpu_time(self, seconds: float) -> float:
-        """How long the running function takes over work that needs a whole core for `seconds`."""
+        """Returns how long the running function takes over `seconds` of a whole core's work."""
         context = self._invocations.get(getcurrent())
         return seconds * max(1, MEMORY_PER_CORE / context.memory_limit_in_mb) if context else 0
 
@@ -274,7 +274,7 @@ def _entries(call: Call) -> int:
 def page(
     items: Sequence[Item], token: str | None, size: int, token_name: str = "NextToken"
 ) -> tuple[Sequence[Item], dict[str, str]]:
-    """One page of a listing, and the field to add to the response when more follow."""
+    """Returns one page of a listing, and the field to add to the response when more follow."""
     start = int(token or 0)
     end = start + size
     return items[start:end], ({token_name: str(end)} if end < len(items) else {})

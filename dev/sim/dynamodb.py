@@ -45,11 +45,16 @@ class FakeDynamoDB:
         if len(keys) > MAX_BATCH_KEYS or len({self._key(key) for key in keys}) < len(keys):
             raise AwsError("ValidationException", "Too many keys, or a key given twice")
         found = [self.get_item(**request, Key=key) for key in keys]
-        return {"Responses": {table: [one["Item"] for one in found if one]}, "UnprocessedKeys": {}}
+        return {
+            "Responses": {table: [response["Item"] for response in found if response]},
+            "UnprocessedKeys": {},
+        }
 
     def batch_write_item(self, RequestItems: Mapping[str, list[Json]]) -> Json:
         ((table, requests),) = RequestItems.items()
-        items = [one.get("Item") or one["Key"] for request in requests for one in request.values()]
+        items = [
+            write.get("Item") or write["Key"] for request in requests for write in request.values()
+        ]
         if len(items) > MAX_BATCH_WRITES or len(set(map(self._key, items))) < len(items):
             raise AwsError("ValidationException", "Too many items, or a key given twice")
         left = []

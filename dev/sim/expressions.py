@@ -105,7 +105,7 @@ class Expression:
         return value
 
     def _operand(self) -> Attribute:
-        """Empty for an attribute that the item lacks."""
+        """Returns an empty value for an attribute that the item lacks."""
         if self._accept("if_not_exists"):
             existing, default = self._arguments()
             return existing or default

@@ -20,7 +20,7 @@ ALARM_TYPES: Any = [*OLDER_ALARM_TYPES, "LogAlarm"]
 def describe_all_types(
     cloudwatch: "CloudWatchClient", request: Json
 ) -> tuple[list[Json], str | None]:
-    """One page of alarms, and the token for the next."""
+    """Returns one page of alarms, and the token for the next."""
     cloudwatch.meta.events.register(
         "after-call.*.DescribeAlarms", _add_log_alarms, unique_id="log alarms"
     )

@@ -69,7 +69,7 @@ def error_code(error: Exception) -> str:
 
 
 def describe_error(error: Exception) -> str:
-    """One short line, fit for a status or a stored record."""
+    """Returns one short line, fit for a status or a stored record."""
     detail = str(error)
     if isinstance(error, ClientError):
         detail = error.response.get("Error", {}).get("Message", "")
@@ -77,7 +77,7 @@ def describe_error(error: Exception) -> str:
 
 
 def overloaded(error: Exception) -> bool:
-    """Nothing in the request is to blame, so smaller batches would only make matters worse."""
+    """Returns whether the service is to blame, so that smaller batches would only be worse."""
     return not isinstance(error, ClientError) or error_code(error) in _OVERLOADED
 
 
@@ -86,7 +86,7 @@ def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
 
 
 def closed_to_cloudwatch(topic_arn: str) -> bool:
-    """CloudWatch drops a message to a topic under SNS's own key, and tells no one."""
+    """Returns whether the topic is under SNS's own key. CloudWatch then drops its messages."""
     try:
         topic = client("sns", topic_arn.split(":")[3]).get_topic_attributes(TopicArn=topic_arn)
     except AWS_ERRORS:

@@ -13,7 +13,7 @@ _DURATION = re.compile(f"(?:{_PART}){{1,4}}")
 
 
 def parse_duration(value: str | int) -> int:
-    """Whole seconds. Raises ValueError with a line that a user can act on."""
+    """Returns whole seconds. Raises ValueError with a line that a user can act on."""
     text = str(value).strip().lower()
     if re.fullmatch("[0-9]{1,9}", text):
         return int(text)
@@ -26,7 +26,7 @@ def parse_duration(value: str | int) -> int:
 
 
 def format_duration(seconds: float) -> str:
-    """The largest unit and the one below it, as in "3d4h", "10m" or "45s"."""
+    """Returns the largest unit and the one below it, as in "3d4h", "10m" or "45s"."""
     left = max(0, round(seconds))
     parts: list[tuple[int, str]] = []
     for unit, size in _UNITS.items():

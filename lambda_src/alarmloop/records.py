@@ -72,7 +72,7 @@ def _is_record(kind: type) -> bool:
 
 @cache
 def _fields(kind: Any) -> list[tuple[str, object, str | None]]:  # noqa: ANN401
-    """Each field's name, its default, and its shape if it is learnt."""
+    """Returns each field's name, its default, and its shape if it is learnt."""
     missing = dataclasses.MISSING
     if dataclasses.is_dataclass(kind):
         defaults = {

@@ -18,7 +18,7 @@ class Window:
     except_dates: frozenset[str] = frozenset()
 
     def closes_at(self, now: float) -> float | None:
-        """When the window closes, if it is open now."""
+        """Returns when the window closes, if it is open now."""
         today = datetime.fromtimestamp(now, ZoneInfo(self.time_zone)).date()
         overnight = _MINUTES_A_DAY if self.end_minute <= self.start_minute else 0
         for day in (today, today - timedelta(days=1)):
@@ -41,7 +41,7 @@ class Window:
 
 
 def all_closed_at(windows: Iterable[Window], now: float) -> float:
-    """The first moment from `now` outside every window; a week on, if they leave no gap."""
+    """Returns the first moment from `now` outside every window; a week on, if they leave no gap."""
     windows = tuple(windows)
     moment = now
     while moment < now + timedelta(weeks=1).total_seconds():

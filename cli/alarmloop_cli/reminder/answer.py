@@ -133,7 +133,7 @@ def _answer_each(
             errors.append(str(error))
     if not as_json:
         for result in results:
-            _print_one(result)
+            _print_result(result)
     elif len(alarms) > 1:
         print_json({"changed": results, "unchanged": [], "errors": errors})
     elif results:
@@ -142,7 +142,7 @@ def _answer_each(
         raise UserError(". ".join(dict.fromkeys(errors)))
 
 
-def _print_one(result: Json) -> None:
+def _print_result(result: Json) -> None:
     now, answer = result["now"], result["answer"]
     say(f"{label(result, result['has_members'])}: {answer_line(answer)}")
     for earlier in result["earlier"]:

@@ -26,9 +26,9 @@ def routes(
     """Show where every alarm would go, whether or not it is firing."""
     chosen = selector(prefix, tag, account)
     reminder = find("reminder", name, profile, region)
-    answer = reminder.ask_all("routes", "alarms", "warnings", selector=chosen)
-    alarms = sorted(answer["alarms"], key=lambda row: row["arn"])
-    warnings = list(dict.fromkeys(answer["warnings"]))
+    reply = reminder.ask_all("routes", "alarms", "warnings", selector=chosen)
+    alarms = sorted(reply["alarms"], key=lambda row: row["arn"])
+    warnings = list(dict.fromkeys(reply["warnings"]))
     if as_json:
         print_json({"alarms": alarms, "warnings": warnings})
         return
@@ -76,9 +76,9 @@ def policy_facts(policy: Json) -> dict[str, object]:
     return {
         "Set by": sources,
         "Tags": ", ".join(f"{key}={value}" for key, value in policy["routed_by"].items()),
-        "Goes to": [_destination_line(one) for one in policy["destinations"]],
+        "Goes to": [_destination_line(to) for to in policy["destinations"]],
         "Timing": _timing(policy),
-        "Quiet hours": [_window_line(one) for one in policy["quiet_hours"]],
+        "Quiet hours": [_window_line(window) for window in policy["quiet_hours"]],
         "OpsItem": item and f"after {format_duration(item['after'])}",
         "Runbook": runbook
         and f"{runbook['document']}, at notification {runbook['after_notifications']}",

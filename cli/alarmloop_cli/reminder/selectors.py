@@ -43,7 +43,7 @@ def selector(
     accounts: Sequence[str] | None,
     names: Sequence[str] | None = None,
 ) -> Json:
-    """As the function takes it. It is empty if nothing was given."""
+    """Returns the selector as the function takes it. It is empty if nothing was given."""
     if not all(prefix.strip() for prefix in prefixes or ()):
         raise UserError("--prefix is empty; for every alarm, give --all")
     parts = {

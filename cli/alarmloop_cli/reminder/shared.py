@@ -32,7 +32,7 @@ def alarms(number: int) -> str:
 
 
 def label(row: Json, has_members: bool) -> str:
-    """With members, one name can belong to several alarms."""
+    """Returns the alarm's name, and its place if members could have an alarm of that name too."""
     return f"{row['alarm']} ({row['account']}, {row['region']})" if has_members else row["alarm"]
 
 

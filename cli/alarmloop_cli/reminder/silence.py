@@ -70,15 +70,15 @@ def silence(
         else times.moment(start, "--from", clock.now(), ahead=True),
     }
     reminder = find("reminder", name, profile, region)
-    made = reminder.change("silence", **request)
-    made |= {"matches": _matches(reminder, chosen, made["warnings"])}
+    created = reminder.change("silence", **request)
+    created |= {"matches": _matches(reminder, chosen, created["warnings"])}
     if as_json:
-        print_json(made)
+        print_json(created)
     else:
-        say(silence_line(made, made["now"]))
-        _print_matches(made["matches"] or [], made["has_members"])
-        say(f"To end it early: alarmloop reminder unsilence {made['id']}")
-    warn(made["warnings"])
+        say(silence_line(created, created["now"]))
+        _print_matches(created["matches"] or [], created["has_members"])
+        say(f"To end it early: alarmloop reminder unsilence {created['id']}")
+    warn(created["warnings"])
 
 
 def silences(
@@ -88,13 +88,13 @@ def silences(
     region: RegionOption = None,
 ) -> None:
     """List the silences and snoozes that are in force or still to come."""
-    answer = find("reminder", name, profile, region).ask_all("silences", "silences")
-    answer["silences"].sort(key=lambda one: one["starts_at"])
+    reply = find("reminder", name, profile, region).ask_all("silences", "silences")
+    reply["silences"].sort(key=lambda row: row["starts_at"])
     if as_json:
-        return print_json(answer)
-    for one in answer["silences"]:
-        say(silence_line(one, answer["now"]))
-    return None if answer["silences"] else say("Nothing is silenced or snoozed.")
+        return print_json(reply)
+    for row in reply["silences"]:
+        say(silence_line(row, reply["now"]))
+    return None if reply["silences"] else say("Nothing is silenced or snoozed.")
 
 
 def unsilence(
@@ -114,27 +114,27 @@ def unsilence(
     warn(ended["warnings"])
 
 
-def silence_line(made: Json, now: float) -> str:
-    start = made["starts_at"]
+def silence_line(row: Json, now: float) -> str:
+    start = row["starts_at"]
     ahead = f" from {utc(start)} ({relative(start, now)})" if start - now >= 1 else ""
-    note = f": {made['note']}" if made["note"] else ""
+    note = f": {row['note']}" if row["note"] else ""
     return (
-        f"{made['kind'].capitalize()} {made['id']} of {made['description']},{ahead} until "
-        f"{utc(made['until'])} ({relative(made['until'], now)}), by {person(made['by'])}{note}"
+        f"{row['kind'].capitalize()} {row['id']} of {row['description']},{ahead} until "
+        f"{utc(row['until'])} ({relative(row['until'], now)}), by {person(row['by'])}{note}"
     )
 
 
 def _matches(reminder: Deployment, chosen: Json, warnings: list[str]) -> list[Json] | None:
-    """The silence stands whatever happens here, so a failure only adds a warning."""
+    """Returns the alarms that it matches. The silence stands, so a failure only adds a warning."""
     try:
-        answer = reminder.ask_all("routes", "alarms", "warnings", selector=chosen)
+        reply = reminder.ask_all("routes", "alarms", "warnings", selector=chosen)
     except (UserError, BotoCoreError, ClientError) as error:
         warnings.append(f"The alarms that it matches could not be listed: {error}")
         return None
     fields = ("alarm", "arn", "account", "region", "state")
-    rows = (row for row in answer["alarms"] if row["watched"] is not False)
+    rows = (row for row in reply["alarms"] if row["watched"] is not False)
     matches = [{field: row[field] for field in fields} for row in rows]
-    warnings += answer["warnings"]
+    warnings += reply["warnings"]
     if not matches:
         warnings.append("It matches no watched alarm now. Prefixes and tags must match exactly.")
     return sorted(matches, key=lambda row: (row["state"] != "ALARM", row["arn"]))

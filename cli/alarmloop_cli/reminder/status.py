@@ -47,21 +47,21 @@ def status(
 ) -> None:
     """List what is firing, who has answered, and what was and will be sent."""
     chosen = selector(prefix, tag, account, alarms)
-    answer = find("reminder", name, profile, region).ask_all("status", "episodes", selector=chosen)
-    answer["episodes"].sort(key=lambda episode: (episode["started_at"], episode["arn"]))
+    reply = find("reminder", name, profile, region).ask_all("status", "episodes", selector=chosen)
+    reply["episodes"].sort(key=lambda episode: (episode["started_at"], episode["arn"]))
     if as_json:
-        return print_json(answer)
+        return print_json(reply)
 
-    if answer["episodes"]:
-        _print_episodes(answer["episodes"], answer["now"], answer["has_members"])
+    if reply["episodes"]:
+        _print_episodes(reply["episodes"], reply["now"], reply["has_members"])
     else:
         say("No reminders are running" + (" for those alarms." if chosen else "."))
-    if answer["backlog"]:
-        say(f"{answer['backlog']} more were already firing, and are being picked up gradually.")
-    for silence in answer["silences"]:
-        say(silence_line(silence, answer["now"]))
-    failing = (one for row in answer["episodes"] for one in row["destinations"] if one["error"])
-    return warn([*answer["warnings"], *(f"{one['topic']}: {one['error']}" for one in failing)])
+    if reply["backlog"]:
+        say(f"{reply['backlog']} more were already firing, and are being picked up gradually.")
+    for silence in reply["silences"]:
+        say(silence_line(silence, reply["now"]))
+    failing = (to for row in reply["episodes"] for to in row["destinations"] if to["error"])
+    return warn([*reply["warnings"], *(f"{to['topic']}: {to['error']}" for to in failing)])
 
 
 def _print_episodes(episodes: Sequence[Json], now: float, by_place: bool) -> None:
@@ -106,7 +106,7 @@ def _row(episode: Json, now: float) -> list[str]:
 
 
 def _status(episode: Json) -> str:
-    """Why it is quiet or late, and what people have written about it."""
+    """Returns why it is quiet or late, and what people have written about it."""
     text = episode["status"].removeprefix("paused: ").removeprefix("waiting for the next reminder")
     holder = episode["acknowledgement"] or episode["silence"]
     if episode["paused"] and episode["paused"] not in text:  # As at the limit of notifications.
@@ -123,7 +123,7 @@ def _status(episode: Json) -> str:
 
 
 def _without_middle(name: str, width: int) -> str:
-    """Names often differ only at the start, or only at the end."""
+    """Returns the name cut to the width. Names often differ only at the start, or at the end."""
     if cell_len(name) <= width:
         return name
     start = set_cell_size(name, width // 2).rstrip()

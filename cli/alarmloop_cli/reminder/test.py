@@ -33,18 +33,18 @@ def send_test(
     reminder = find("reminder", name, profile, region)
     if as_alarm and not as_json:
         say("Sending a test alarm, and shortly afterwards its OK.", stderr=True)
-    answer = reminder.change("test", as_alarm=as_alarm, topic=topic)
-    results = answer["destinations"]
+    reply = reminder.change("test", as_alarm=as_alarm, topic=topic)
+    results = reply["destinations"]
     if as_json:
-        print_json(answer)
+        print_json(reply)
     else:
         print_table(
             ["Topic", "Format", "Subscribers", "Result"], map(_row, results), right=["Subscribers"]
         )
         if not as_alarm:
             say("Pagers drop this message. To test one, add --as-alarm --topic NAME.")
-        warn(answer["warnings"])
-    if failed := sum(bool(one["error"]) for one in results):
+        warn(reply["warnings"])
+    if failed := sum(bool(result["error"]) for result in results):
         raise UserError(f"{failed} of {len(results)} topics failed the test")
 
 

@@ -24,36 +24,36 @@ def why(
     region: RegionOption = None,
 ) -> None:
     """Explain why an alarm is or is not being repeated, or where it would go if it fired."""
-    answer = find("reminder", name, profile, region).ask("why", alarm=alarm)
-    (print_json if as_json else _print_why)(answer)
+    reply = find("reminder", name, profile, region).ask("why", alarm=alarm)
+    (print_json if as_json else _print_why)(reply)
 
 
-def _print_why(answer: Json) -> None:
-    now, episode, policy = answer["now"], answer["episode"], answer["policy"]
-    watched = {True: "yes", False: "no", None: "not known"}[answer["watched"]]
+def _print_why(reply: Json) -> None:
+    now, episode, policy = reply["now"], reply["episode"], reply["policy"]
+    watched = {True: "yes", False: "no", None: "not known"}[reply["watched"]]
     facts: dict[str, object] = {
-        "Alarm": answer["alarm"],
-        "State": answer["state"] or "could not be read",
-        "Verdict": answer["status"],
-        "Watched": f"{watched}: {answer['watched_because']}",
+        "Alarm": reply["alarm"],
+        "State": reply["state"] or "could not be read",
+        "Verdict": reply["status"],
+        "Watched": f"{watched}: {reply['watched_because']}",
     }
-    if answer["watched"] is not False:
-        facts |= policy_facts(policy) | {"Held by": answer["held_by"]}
+    if reply["watched"] is not False:
+        facts |= policy_facts(policy) | {"Held by": reply["held_by"]}
     if episode:
         facts |= {
             "Episode": f"{episode['episode']}, from {utc(episode['started_at'])}"
             + (f" to {utc(episode['ended_at'])}" if episode["ended_at"] else ""),
             # The verdict usually says it, but not once the limit is reached.
-            "Paused": (pause := episode["paused"]) and pause not in answer["status"] and pause,
-            "Answers": [answer_line(one) for one in episode["answers"]],
+            "Paused": (pause := episode["paused"]) and pause not in reply["status"] and pause,
+            "Answers": [answer_line(answer) for answer in episode["answers"]],
             "Console": episode["console_url"],
         }
     print_facts(facts | {"Notes": episode["notes"] if episode else policy["problems"]})
     if episode:
         say()
-        rows = (_destination_row(one, now) for one in episode["destinations"])
+        rows = (_destination_row(destination, now) for destination in episode["destinations"])
         print_table(["Topic", "Format", "Sent", "Last", "Next", "Trouble"], rows)
-    warn(answer["warnings"])
+    warn(reply["warnings"])
 
 
 def _destination_row(destination: Json, now: float) -> list[object]:

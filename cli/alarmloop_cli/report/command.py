@@ -39,19 +39,19 @@ def report(
     start, end = period.bounds(since, until)
     reminder = find("reminder", name, profile, region)
     found = period.fetch(reminder, start, end)
-    made = build_report(reminder.name, episodes_of(found), found.since, found.until)
+    figures = build_report(reminder.name, episodes_of(found), found.since, found.until)
     if form is Format.TABLE:
-        print_report(made)
+        print_report(figures)
     else:
-        export.write(_render(made, form), form, output)
+        export.write(_render(figures, form), form, output)
 
 
-def _render(made: Report, form: Format) -> str:
+def _render(figures: Report, form: Format) -> str:
     if form is Format.CSV:
-        return as_csv(made)
+        return as_csv(figures)
     if form is Format.JSON:
-        return json.dumps(asdict(made), indent=2) + "\n"
+        return json.dumps(asdict(figures), indent=2) + "\n"
     # Matplotlib takes a second to import, which no other command should wait for.
     from alarmloop_cli.report.page import as_html
 
-    return as_html(made)
+    return as_html(figures)

@@ -64,11 +64,11 @@ class Tally:
     def of(cls, episodes: Sequence[Episode], now: float) -> Self:
         return cls(
             len(episodes),
-            sum(one.ended_at is None for one in episodes),
-            sum(one.sent for one in episodes),
+            sum(episode.ended_at is None for episode in episodes),
+            sum(episode.sent for episode in episodes),
             Spread.of(times_to_acknowledge(episodes)),
             Spread.of(times_to_clear(episodes)),
-            max((one.unanswered(now) for one in episodes), default=0),
+            max((episode.unanswered(now) for episode in episodes), default=0),
         )
 
 
@@ -101,7 +101,7 @@ class Report:
 
 
 def episodes_of(period: Period) -> Iterator[Episode]:
-    """Each as it stood at the end of the period, with the notifications that fell in it."""
+    """Yields each as it stood at the end of the period, with the notifications that fell in it."""
     sent: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for entry in period.entries:
         if entry["kind"] == "notification":
@@ -129,17 +129,26 @@ def episodes_of(period: Period) -> Iterator[Episode]:
 
 
 def times_to_acknowledge(episodes: Iterable[Episode]) -> list[float]:
-    return [one.acknowledged_at - one.started_at for one in episodes if one.acknowledged_at]
+    return [
+        episode.acknowledged_at - episode.started_at
+        for episode in episodes
+        if episode.acknowledged_at
+    ]
 
 
 def times_to_clear(episodes: Iterable[Episode]) -> list[float]:
-    return [one.ended_at - one.started_at for one in episodes if one.ended_at and one.cleared]
+    return [
+        episode.ended_at - episode.started_at
+        for episode in episodes
+        if episode.ended_at and episode.cleared
+    ]
 
 
 def build_report(name: str, found: Iterable[Episode], since: float, now: float) -> Report:
     # An episode that ends between two pages is listed twice; the later copy is the whole one.
     episodes = sorted(
-        {(one.arn, one.id): one for one in found}.values(), key=lambda one: one.started_at
+        {(episode.arn, episode.id): episode for episode in found}.values(),
+        key=lambda episode: episode.started_at,
     )
     by_arn: defaultdict[str, list[Episode]] = defaultdict(list)
     for episode in episodes:
@@ -149,10 +158,10 @@ def build_report(name: str, found: Iterable[Episode], since: float, now: float) 
         Alarm(own[0].alarm, arn, _label(own[0], namesakes[own[0].alarm] > 1), Tally.of(own, now))
         for arn, own in by_arn.items()
     ]
-    alarms.sort(key=lambda one: (-one.tally.notifications, -one.tally.episodes, one.arn))
-    ignored = sorted(alarms, key=lambda one: -one.tally.longest_unanswered)
+    alarms.sort(key=lambda alarm: (-alarm.tally.notifications, -alarm.tally.episodes, alarm.arn))
+    ignored = sorted(alarms, key=lambda alarm: -alarm.tally.longest_unanswered)
     total = Tally.of(episodes, now)
-    still_open = [one for one in episodes if one.ended_at is None]
+    still_open = [episode for episode in episodes if episode.ended_at is None]
     rankings = alarms[:RANKED], ignored[:RANKED]
     return Report(name, since, now, total, *rankings, alarms, episodes, still_open)
 

@@ -30,7 +30,7 @@ def as_html(report: Report) -> str:
 
 
 def _svg(draw: Callable[[Axes, Report], None], report: Report) -> str:
-    """No user's text goes into a chart, so the page may take it unescaped."""
+    """Returns a chart. No user's text goes into one, so the page may take it unescaped."""
     figure = Figure(figsize=(5.4, 2.9), layout="constrained")
     axes = figure.subplots()
     axes.spines[["top", "right"]].set_visible(False)
@@ -45,7 +45,9 @@ def _svg(draw: Callable[[Axes, Report], None], report: Report) -> str:
 def _draw_episodes(axes: Axes, report: Report) -> None:
     unit, size = ("day", DAY) if report.until - report.since > 3 * DAY else ("hour", HOUR)
     starts = Counter(
-        one.started_at // size * size for one in report.episodes if one.started_at >= report.since
+        episode.started_at // size * size
+        for episode in report.episodes
+        if episode.started_at >= report.since
     )
     # Matplotlib counts dates in days since the epoch.
     axes.bar(

@@ -29,11 +29,11 @@ def print_report(report: Report) -> None:
         say()
         rows = (
             [
-                report.alarm_of(one).label,
-                format_duration(report.until - one.started_at),
-                standing(one),
+                report.alarm_of(episode).label,
+                format_duration(report.until - episode.started_at),
+                standing(episode),
             ]
-            for one in report.still_open
+            for episode in report.still_open
         )
         print_lines(["Still open", "For", "Status"], rows)
 

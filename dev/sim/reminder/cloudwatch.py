@@ -120,12 +120,15 @@ class FakeCloudWatch:
             raise AwsError("ValidationError", "Value at 'alarmTypes' failed to satisfy constraint")
         here = self._here()
         named = [here[name] for name in AlarmNames if name in here] if AlarmNames else here.values()
-        chosen = [one for one in named if StateValue in (None, one.record["StateValue"])]
-        chosen = [one for one in chosen if one.record["AlarmName"].startswith(AlarmNamePrefix)]
-        chosen = [one for one in chosen if one.type in AlarmTypes]
+        chosen = [alarm for alarm in named if StateValue in (None, alarm.record["StateValue"])]
+        chosen = [
+            alarm for alarm in chosen if alarm.record["AlarmName"].startswith(AlarmNamePrefix)
+        ]
+        chosen = [alarm for alarm in chosen if alarm.type in AlarmTypes]
         found, more = page(chosen, NextToken, min(MaxRecords, self.page_size))
         return more | {
-            f"{kind}s": [one.record for one in found if one.type == kind] for kind in AlarmTypes
+            f"{kind}s": [alarm.record for alarm in found if alarm.type == kind]
+            for kind in AlarmTypes
         }
 
     def describe_alarm_history(self, AlarmName: str, MaxRecords: int, **_: Any) -> Json:
@@ -204,7 +207,7 @@ def _event_subject(record: Json) -> Json:
     metric = {
         "namespace": record["Namespace"],
         "name": record["MetricName"],
-        "dimensions": {one["Name"]: one["Value"] for one in record["Dimensions"]},
+        "dimensions": {dimension["Name"]: dimension["Value"] for dimension in record["Dimensions"]},
     }
     stat = {"metric": metric, "period": record["Period"], "stat": record.get("Statistic", "p99")}
     return {"metrics": [{"id": "m1", "metricStat": stat, "returnData": True}]}

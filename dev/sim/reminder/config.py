@@ -42,7 +42,7 @@ def destination(
     after: str = "0s",
     notify_on_clear: bool | None = None,
 ) -> Json:
-    """One of `escalations`. In the module, its format is "auto" unless it is set."""
+    """Returns one of `escalations`. In the module, its format is "auto" unless it is set."""
     return {
         "sns_topic_arn": arn,
         "after": parse_duration(after),
@@ -63,7 +63,7 @@ def selector(
 
 
 def rule(**options: Any) -> Json:
-    """Takes the names of the module's variables, and a few shorter ones."""
+    """Returns a rule, from the names of the module's variables and a few shorter ones."""
     given = {_VARIABLES.get(name, name): value for name, value in options.items()}
     if given.get("max_retries", 0) is None:
         given["max_retries"] = "unlimited"
@@ -88,7 +88,7 @@ def settings(
     health_topic: str | None = None,
     **defaults: Any,
 ) -> Json:
-    """What needs no provider. `rules` pairs a selector with the options of `rule`."""
+    """Returns what needs no provider. `rules` pairs a selector with the options of `rule`."""
     default = rule(**DEFAULTS | defaults)
     return {
         "name": "alarmloop",

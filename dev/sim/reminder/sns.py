@@ -85,7 +85,7 @@ class AmazonQ(Subscriber):
             and len(content.get("title", "")) <= 250
         )
         is_alarm = {"AlarmName", "AlarmArn", "NewStateValue"} <= body.keys()
-        throttled = sum(one.at > delivery.at - 1 for one in self.received[-10:]) == 10
+        throttled = sum(earlier.at > delivery.at - 1 for earlier in self.received[-10:]) == 10
         return (is_custom or is_alarm) and not throttled
 
 
@@ -112,7 +112,9 @@ class FakeSNS:
             "Subject": 0 < len(Subject.encode()) < 100 and Subject.isprintable(),
             "Message": len("".join([Message, *values, *values.values()]).encode()) <= 256 * 1024,
             "MessageAttributes": all(values.values()) and len(values) <= 10,
-            "FIFO ids": all(fifo == bool(_FIFO_ID.fullmatch(one or "")) for one in (group, unique)),
+            "FIFO ids": all(
+                fifo == bool(_FIFO_ID.fullmatch(given or "")) for given in (group, unique)
+            ),
         }
         if broken := [name for name, kept in rules.items() if not kept]:
             raise AwsError("InvalidParameter", f"Invalid parameter: {broken}")
@@ -131,7 +133,10 @@ class FakeSNS:
         return {}
 
     def get_topic_attributes(self, TopicArn: str) -> Json:
-        confirmed = [one.confirmed for one in self.subscribers.get(TopicArn, [Subscriber("sqs")])]
+        confirmed = [
+            subscriber.confirmed
+            for subscriber in self.subscribers.get(TopicArn, [Subscriber("sqs")])
+        ]
         attributes = {
             "SubscriptionsConfirmed": str(confirmed.count(True)),
             "SubscriptionsPending": str(confirmed.count(False)),

@@ -74,9 +74,9 @@ class FakeQueue:
         return {}
 
     def send_message_batch(self, QueueUrl: str, Entries: Sequence[Json]) -> Json:
-        if len(Entries) > 10 or any(not 0 <= one["DelaySeconds"] <= 900 for one in Entries):
+        if len(Entries) > 10 or any(not 0 <= entry["DelaySeconds"] <= 900 for entry in Entries):
             raise AwsError("InvalidParameterValue", "At most 10 entries, and 900 s of delay")
-        ids = [self.put(one["MessageBody"], one["DelaySeconds"]) for one in Entries]
+        ids = [self.put(entry["MessageBody"], entry["DelaySeconds"]) for entry in Entries]
         return {"Successful": [{"MessageId": message_id} for message_id in ids]}
 
     def change_message_visibility_batch(self, QueueUrl: str, Entries: Sequence[Json]) -> Json:

@@ -101,7 +101,7 @@ class Stack:
         return json.loads(json.dumps(self.invoke({"command": name, **arguments})))
 
     def invoke(self, event: Json, alias: str | None = None) -> Json | None:
-        """None if the function is off, was killed, or failed on an error from AWS."""
+        """Returns None if the function is off, was killed, or failed on an error from AWS."""
         if not self.function_on:
             return None
         started_at, output = self.cloud.now, io.StringIO()
@@ -121,7 +121,9 @@ class Stack:
             self._warm += 1
             self.durations.append(self.cloud.now - started_at)
             for line in map(json.loads, output.getvalue().splitlines()):
-                names = [one["Name"] for one in line["_aws"]["CloudWatchMetrics"][0]["Metrics"]]
+                names = [
+                    metric["Name"] for metric in line["_aws"]["CloudWatchMetrics"][0]["Metrics"]
+                ]
                 self.metrics += [(self.cloud.now, name, line[name]) for name in names]
 
     def _route(self, event: str) -> None:

@@ -48,7 +48,9 @@ class FakeStepFunctions:
 
     @property
     def running(self) -> list[Execution]:
-        return [one for one in self.executions.values() if one.status == "RUNNING"]
+        return [
+            execution for execution in self.executions.values() if execution.status == "RUNNING"
+        ]
 
     @property
     def transitions(self) -> int:
@@ -75,7 +77,7 @@ class FakeStepFunctions:
         return {}
 
     def list_executions(self, maxResults: int, nextToken: str = "", **_: Any) -> Json:
-        names = sorted(one.name for one in self.running if one.name > nextToken)
+        names = sorted(execution.name for execution in self.running if execution.name > nextToken)
         more = {"nextToken": names[maxResults - 1]} if len(names) > maxResults else {}
         return {"executions": [{"executionArn": name} for name in names[:maxResults]], **more}
 

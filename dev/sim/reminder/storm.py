@@ -88,14 +88,18 @@ class Storm:
 
     def _notifications(self) -> Iterator[tuple[str, int, float]]:
         shared = []
-        for one in self.stack.sns.deliveries:
-            if one.attributes:
-                yield one.attributes["alarm_name"], int(one.attributes["number"]), one.at
-            elif "https" in one.bodies:
-                body = json.loads(one.bodies["https"])
-                yield body["AlarmName"], body["alarmloop"]["number"], one.at
+        for message in self.stack.sns.deliveries:
+            if message.attributes:
+                yield (
+                    message.attributes["alarm_name"],
+                    int(message.attributes["number"]),
+                    message.at,
+                )
+            elif "https" in message.bodies:
+                body = json.loads(message.bodies["https"])
+                yield body["AlarmName"], body["alarmloop"]["number"], message.at
             else:
-                shared.append(one.at)
+                shared.append(message.at)
         # A large group's message only counts its alarms, so the record says which they were.
         for item in Ledger(load_settings()).scan() if shared else ():
             for entry in item.episode.log if item.episode else ():

@@ -4,14 +4,14 @@ import logging
 
 from botocore.exceptions import BotoCoreError
 
-from alarmloop import aws
+from alarmloop import aws, clock
 from alarmloop.records import Json
 from alarmloop.reminder import health, sweep
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import stepfunctions
-from alarmloop.runtime import Context
+from alarmloop.runtime import Context, deadline
 
-_RESERVE_MS = 10_000
+_RESERVE = 10  # Seconds.
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def before_destroy(state_machine_arn: str, context: Context) -> Json:
     try:
         for _ in stepfunctions.stop_executions(state_machine_arn):
             stopped += 1
-            if context.get_remaining_time_in_millis() < _RESERVE_MS:
+            if clock.now() > deadline(context) - _RESERVE:
                 raise TimeoutError("Many executions are still running. Run the command again.")
     except aws.AWS_ERRORS as error:
         # An existing role's policy, or the way out of a VPC, may have been destroyed first.

@@ -21,7 +21,7 @@ from alarmloop.reminder.services import cloudwatch, sqs
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
 from alarmloop.reminder.services.dynamodb.table import ConflictError
 from alarmloop.reminder.services.sqs import Request
-from alarmloop.runtime import Context
+from alarmloop.runtime import Context, deadline
 
 PERIOD = 5 * MINUTE
 _EVENT_HEAD_START = MINUTE  # A fresh entry's own event says more than a read can.
@@ -69,7 +69,7 @@ class Sweep:
         self._settings = settings
         self._ledger = Ledger(settings)
         self._started_at = clock.now()
-        self._seconds = context.get_remaining_time_in_millis() / 1000
+        self._seconds = deadline(context) - self._started_at
         self._listed: dict[str, Observation] = {}
         self._unreadable: set[Place] = set()
         self._errors: list[str] = []

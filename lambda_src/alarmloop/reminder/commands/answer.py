@@ -27,7 +27,7 @@ def ack(settings: Settings, request: Json) -> Json:
 
 
 def snooze(settings: Settings, request: Json) -> Json:
-    """It needs no open episode: an alarm that flaps may be OK just when someone gets to it."""
+    """Snoozes it even with no open episode: one that flaps may be OK when someone gets to it."""
     arn, item = lookup.find_alarm(settings, request)
     if item.episode is None:
         current = cloudwatch.observe(settings, {arn: None}, {})[arn].current
@@ -45,7 +45,9 @@ def resume(settings: Settings, request: Json) -> Json:
 
 def ack_matching(settings: Settings, request: Json) -> Json:
     items, cursor = _matching(settings, request)
-    episodes = {links.ledger_key(one.arn): open_ for one in items if (open_ := _open_episode(one))}
+    episodes = {
+        links.ledger_key(item.arn): episode for item in items if (episode := _open_episode(item))
+    }
     return _ack_all(settings, episodes, request) | {"cursor": cursor}
 
 
@@ -91,7 +93,7 @@ def _answer(settings: Settings, verb: Verb, arn: str, before: LedgerItem, reques
         result["status"] = decision.reason
         if decision.episode:
             result = views.episode_status(decision.episode, decision, clock.now(), item.answers)
-    earlier = [one._asdict() for one in _in_force(before, now)]
+    earlier = [given._asdict() for given in _in_force(before, now)]
     answer = added.answers.given[-1]._asdict()
     return views.header(settings, now) | result | {"answer": answer, "earlier": earlier}
 
@@ -125,7 +127,9 @@ def _matching(settings: Settings, request: Json) -> tuple[list[LedgerItem], str 
     chosen = lookup.narrow_selector(settings, request)
     items, cursor = Ledger(settings).page(request.get("cursor"))
     matching = [
-        one for one in items if lookup.selects(chosen, one.arn, one.episode and one.episode.tags)
+        item
+        for item in items
+        if lookup.selects(chosen, item.arn, item.episode and item.episode.tags)
     ]
     return matching, cursor
 

@@ -13,7 +13,7 @@ from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
 
 
 def history(settings: Settings, request: Json) -> Json:
-    """What falls between `since` and `until`. It may list something twice, but misses nothing."""
+    """Returns what falls between `since` and `until`: some of it twice, but all of it."""
     now, since, until = clock.now(), request.get("since") or 0, request.get("until") or math.inf
     page, only = _page(settings, request.get("cursor"), now), None
     if request.get("alarm") is not None:
@@ -21,7 +21,9 @@ def history(settings: Settings, request: Json) -> Json:
 
     logs = []
     for arn, entries in page.logs:
-        wanted = [one for one in entries if since <= one.at <= until and _is_about(only, arn, one)]
+        wanted = [
+            entry for entry in entries if since <= entry.at <= until and _is_about(only, arn, entry)
+        ]
         if wanted:
             logs.append(
                 (views.alarm(arn) if arn else {}) | {"entries": [*map(views.history_entry, wanted)]}
@@ -29,10 +31,10 @@ def history(settings: Settings, request: Json) -> Json:
     return views.header(settings, now) | {
         "retention": settings.history_retention,
         "episodes": [
-            views.past(one)
-            for one in page.summaries
-            if (one.ended_at or now) >= since and one.started_at <= until
-            if only is None or one.arn in only
+            views.past(summary)
+            for summary in page.summaries
+            if (summary.ended_at or now) >= since and summary.started_at <= until
+            if only is None or summary.arn in only
         ],
         "logs": logs,
         "cursor": page.cursor,
@@ -40,7 +42,7 @@ def history(settings: Settings, request: Json) -> Json:
 
 
 def _page(settings: Settings, cursor: str | None, now: float) -> table.Page:
-    """The ledger comes first, since records move from there to the history table."""
+    """Returns a page of the ledger, or after it of the history table, to which records move."""
     source, _, position = (cursor or "ledger:").partition(":")
     if source != "ledger":
         page = table.page(settings, position or None, now)

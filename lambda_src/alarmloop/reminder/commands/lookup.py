@@ -17,14 +17,14 @@ _ALARM_ARN = re.compile(r"arn:[a-z-]+:cloudwatch:[a-z0-9-]+:[0-9]{12}:alarm:.{1,
 
 
 def possible_arns(settings: Settings, request: Json) -> list[str]:
-    """A name could be that of an alarm in any of the accounts and regions."""
+    """Returns the ARN that was given, or the name's ARN in each account and region."""
     alarm = str(request.get("alarm") or "")
     is_arn = _ALARM_ARN.fullmatch(alarm.strip())
     if not is_arn and not 0 < len(alarm) <= 255:
         raise CommandError("give an alarm's name, of up to 255 characters, or its ARN")
     # A pasted name often has a stray space, but a real one may have it too.
     names = dict.fromkeys([alarm.lstrip() if is_arn else alarm, alarm.strip() or alarm])
-    return [*names] if is_arn else [one.arn(name) for name in names for one in settings.places]
+    return [*names] if is_arn else [place.arn(name) for name in names for place in settings.places]
 
 
 def find_alarm(settings: Settings, request: Json) -> tuple[str, LedgerItem]:
@@ -42,12 +42,12 @@ def find_alarm(settings: Settings, request: Json) -> tuple[str, LedgerItem]:
 
 
 def selector(request: Json) -> Selector:
-    """Without one, a request is about every alarm."""
+    """Returns the request's selector. Without one, a request is about every alarm."""
     return records.build(Selector, request.get("selector") or {})
 
 
 def narrow_selector(settings: Settings, request: Json) -> Selector:
-    """For a command that changes something, where a slip must not reach every alarm."""
+    """Returns it for a command that changes something, where a slip must not reach every alarm."""
     chosen = selector(request)
     every_account = {place.account for place in settings.places} <= set(chosen.accounts)
     widest = chosen._replace(accounts=()) if every_account else chosen
@@ -57,14 +57,14 @@ def narrow_selector(settings: Settings, request: Json) -> Selector:
 
 
 def selects(chosen: Selector, arn: str, tags: Mapping[str, str] | None) -> bool | None:
-    """Like `Selector.matches`, but a person may give an ARN in place of a name."""
+    """Returns what `Selector.matches` does, but a person may give an ARN in place of a name."""
     if arn in chosen.names:
         chosen = chosen._replace(names=frozenset([name_of(arn)]))
     return chosen.matches(arn, tags)
 
 
 def explain(settings: Settings, item: LedgerItem, seen: Observation) -> Decision:
-    """What the worker would decide, without passing off an episode it has yet to open as real."""
+    """Returns what the worker would decide, but no episode that it has yet to open."""
     stored: Episode | None = item.episode and item.episode._replace(lease_until=0)
     decision = decide(stored, item.answers, seen, settings.rulebook, clock.now())
     if decision.episode and (stored is None or decision.episode.id != stored.id):

@@ -48,7 +48,7 @@ def new_answer(verb: Verb, request: Json, now: float) -> Answer:
 def add_answer(
     settings: Settings, arn: str, answer: Answer, episode: str | None = None
 ) -> AnswerItem | None:
-    """To whichever episode is open, if any. None if `episode` is given and is not that one."""
+    """Returns the answered item, or None if `episode` is given and is not the open one."""
     table, added = settings.ledger_table, None
     while added is None:
         item = answers.read(table, links.ledger_key(arn))

@@ -11,16 +11,18 @@ from alarmloop.reminder.core.selectors import Selector, Tags
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch
 
-# One answer is kept well within Lambda's 6 MB and the function's timeout.
+# One response is kept well within Lambda's 6 MB and the function's timeout.
 _MOST_ROWS = 500
 _SECONDS = 20
 
 
 def routes(settings: Settings, request: Json) -> Json:
-    """The cursor is the number of a place, and CloudWatch's token within it."""
+    """Returns one page. The cursor is the number of a place, and CloudWatch's token within it."""
     chosen, deadline = lookup.selector(request), clock.now() + _SECONDS
     places = [
-        one for one in settings.places if not chosen.accounts or one.account in chosen.accounts
+        place
+        for place in settings.places
+        if not chosen.accounts or place.account in chosen.accounts
     ]
     readers = [cloudwatch.Reader(settings, place) for place in places]
     number, _, token = (request.get("cursor") or "0:").partition(":")
@@ -53,7 +55,7 @@ def routes(settings: Settings, request: Json) -> Json:
 
 
 def _narrowing(chosen: Selector) -> dict[str, str]:
-    """CloudWatch itself can filter by one prefix."""
+    """Returns the filter that CloudWatch itself can apply, which is one prefix at most."""
     one_prefix = len(chosen.prefixes) == 1 and chosen.prefixes[0] and not chosen.names
     return {"AlarmNamePrefix": chosen.prefixes[0]} if one_prefix else {}
 

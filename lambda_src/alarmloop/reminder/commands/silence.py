@@ -33,19 +33,19 @@ def silence(settings: Settings, request: Json) -> Json:
     if start > now + recording.LONGEST_DURATION:
         raise CommandError("a silence can start up to 365d from now")
     selector = lookup.narrow_selector(settings, request)
-    made = Silence(selector, now, recording.by(request), until, start if start > now else 0, note)
-    _change(settings, lambda others: [*others, made])
-    entry = HistoryEntry(now, EntryKind.SILENCE, by=made.by, until=until, note=note, silence=made)
-    return _apply(settings, made, entry)
+    new = Silence(selector, now, recording.by(request), until, start if start > now else 0, note)
+    _change(settings, lambda others: [*others, new])
+    entry = HistoryEntry(now, EntryKind.SILENCE, by=new.by, until=until, note=note, silence=new)
+    return _apply(settings, new, entry)
 
 
 def silences(settings: Settings, request: Json) -> Json:
-    """Those in force or still to come. Snoozes are stored with their alarms, so they take pages."""
+    """Returns a page of those in force or still to come. Snoozes are stored with their alarms."""
     ledger, now = Ledger(settings), clock.now()
     shared = () if request.get("cursor") else ledger.silences()
     items, cursor = ledger.page(request.get("cursor"))
     found = (*shared, *(item.answers.snooze(now) for item in items))
-    rows = [views.silence(one) for one in found if one and one.until > now]
+    rows = [views.silence(stored) for stored in found if stored and stored.until > now]
     return {"now": now, "silences": rows, "cursor": cursor}
 
 
@@ -55,7 +55,7 @@ def unsilence(settings: Settings, request: Json) -> Json:
     answer = recording.new_answer(Verb.UNSILENCE, request, now)
     for ended in ledger.silences():
         if ended.id == wanted and ended.until > now:
-            _change(settings, lambda all_: [one for one in all_ if one.id != wanted])
+            _change(settings, lambda others: [other for other in others if other.id != wanted])
             return _apply(settings, ended, HistoryEntry.of(answer)._replace(silence=ended))
     for item in ledger.scan():
         if (snooze := item.answers.snooze(now)) and snooze.id == wanted:
@@ -71,8 +71,8 @@ def _change(settings: Settings, change: Callable[[list[Silence]], list[Silence]]
     ledger = Ledger(settings)
     while True:
         stored, revision = ledger.read_state(SILENCES, Silences)
-        current = [one for one in stored.made if one.until > clock.now()]
-        changed = Silences(tuple({one.id: one for one in change(current)}.values()))
+        current = [silence for silence in stored.made if silence.until > clock.now()]
+        changed = Silences(tuple({silence.id: silence for silence in change(current)}.values()))
         if len(changed.made) > MOST_SILENCES or len(records.dumps(changed).encode()) > _MOST_BYTES:
             raise CommandError(
                 f"there can be {MOST_SILENCES} silences at once, with 100 KB of selectors and "
@@ -93,9 +93,9 @@ def _apply(settings: Settings, changed: Silence, entry: HistoryEntry) -> Json:
     with suppress(*aws.AWS_ERRORS):
         episodes = (item.episode for item in Ledger(settings).scan() if item.episode)
         held = (
-            one.arn
-            for one in episodes
-            if not one.ended and changed.holds(one.arn, one.tags, entry.at)
+            episode.arn
+            for episode in episodes
+            if not episode.ended and changed.holds(episode.arn, episode.tags, entry.at)
         )
         recording.wake(settings, islice(held, _MOST_WOKEN))
     return views.header(settings, entry.at) | views.silence(changed) | {"warnings": warnings}

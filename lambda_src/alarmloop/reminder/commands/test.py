@@ -23,8 +23,7 @@ def send_test(settings: Settings, request: Json) -> Json:
     else:
         publisher = sns.Publisher()
         errors = [
-            publisher.publish(one.topic, messages.for_test(one, by, settings))
-            for one in destinations
+            publisher.publish(to.topic, messages.for_test(to, by, settings)) for to in destinations
         ]
 
     results, warnings = [], health.warnings(settings)
@@ -53,11 +52,11 @@ def send_test(settings: Settings, request: Json) -> Json:
 
 def _destinations(settings: Settings, wanted: str | None) -> list[Destination]:
     every = list(settings.rulebook.topics)
-    if settings.health_topic and all(one.topic != settings.health_topic for one in every):
+    if settings.health_topic and all(to.topic != settings.health_topic for to in every):
         every.append(Destination(settings.health_topic, "cloudwatch", notify_on_clear=True))
-    chosen = [one for one in every if wanted is None or one.is_named(wanted.strip())]
+    chosen = [to for to in every if wanted is None or to.is_named(wanted.strip())]
     if wanted is not None and len(chosen) != 1:
-        choices = ", ".join(one.topic for one in chosen or every)
+        choices = ", ".join(to.topic for to in chosen or every)
         raise CommandError(f"--topic takes the name or ARN of one of these: {choices}")
     return chosen
 
@@ -65,7 +64,7 @@ def _destinations(settings: Settings, wanted: str | None) -> list[Destination]:
 def _send_alarm_and_ok(
     settings: Settings, destinations: list[Destination], by: str
 ) -> list[str | None]:
-    """Always as one alarm on its own, since a group's OK would close the group's real incident."""
+    """Returns each topic's error. It is never grouped, as its OK would close a real incident."""
     policy, publisher = inherit([settings.rulebook.default]), sns.Publisher()
 
     def publish(episode: Episode, send: Send) -> str | None:
@@ -73,11 +72,11 @@ def _send_alarm_and_ok(
         return publisher.publish(send.destination.topic, message)
 
     fired = _test_episode(settings, by)
-    errors = [publish(fired, Send(one, "a test", number=1, limit=1)) for one in destinations]
+    errors = [publish(fired, Send(to, "a test", number=1, limit=1)) for to in destinations]
     clock.sleep(_SECONDS_BEFORE_OK)
     ok = Transition(State.OK, clock.now(), "The test is over.", previous=State.ALARM)
     cleared = fired._replace(exit=ok, left_at=ok.at, phase=Phase.CLEARED)
-    later = [publish(cleared, Send(one, "a test", notice=Notice.CLEARED)) for one in destinations]
+    later = [publish(cleared, Send(to, "a test", notice=Notice.CLEARED)) for to in destinations]
     return [first or second for first, second in zip(errors, later, strict=True)]
 
 
@@ -109,7 +108,7 @@ def _nobody_hears(attributes: sns.TopicAttributes) -> str | None:
 
 
 def _key_warnings(topic: str, key: str | None) -> list[str]:
-    """`health.warnings` covers SNS's own key where it is named by its alias."""
+    """Returns a warning of any key but SNS's own, which `health.warnings` covers."""
     if not key or key.endswith("alias/aws/sns"):
         return []
     return [

@@ -137,7 +137,7 @@ def _send_failed(episode: Episode, send: Send, now: float) -> Iterator[Hold]:
 
 
 def _in_outbox(episode: Episode, send: Send, now: float) -> Iterator[Hold]:
-    """The outbox wakes nobody, so this lasts until more could be due. `outbox.due_at` ends it."""
+    """Yields a hold until more could be due, as the outbox wakes nobody when it publishes."""
     delivery = episode.delivery_to(send.destination)
     if not (delivery.queued and delivery.queued_at):
         return

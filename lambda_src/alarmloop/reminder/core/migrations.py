@@ -75,5 +75,5 @@ OUTBOX_STATE: Migrations = {2: lambda fields: _with_failure(fields, fields.get("
 
 
 def answers(arn: str) -> Migrations:
-    """Format 1 kept only the latest answer, and not whose it was."""
+    """Returns the migrations of an alarm's answers. Format 1 kept the latest, without the ARN."""
     return {1: lambda latest: {"arn": arn, "given": [latest]}}

@@ -26,7 +26,7 @@ class Selector(NamedTuple):
         return any_name and not (self.tags or self.accounts or self.regions)
 
     def matches(self, arn: str, tags: Tags | None) -> bool | None:
-        """None where the answer depends on tags that could not be read."""
+        """Returns None where it depends on tags that could not be read."""
         if (self.names or self.prefixes) and not self.has_name(name_of(arn)):
             return False
         if self.accounts and place_of(arn).account not in self.accounts:
@@ -87,5 +87,5 @@ class Selection(NamedTuple):
 
 
 def _only_scales(alarm_actions: Sequence[str]) -> bool:
-    """An alarm that also notifies a topic is one that somebody wants to hear of."""
+    """Returns whether all its actions are scaling policies, so that nobody wants to hear of it."""
     return bool(alarm_actions) and all(":scalingPolicy:" in action for action in alarm_actions)

@@ -6,7 +6,7 @@ from alarmloop.reminder.core.alarm import Place
 from alarmloop.reminder.core.routes import Rulebook
 
 
-class Member(NamedTuple):
+class MemberAccount(NamedTuple):
     account: str
     regions: tuple[str, ...]
     role_arn: str | None  # None for other regions of our own account.
@@ -24,7 +24,7 @@ class Settings(NamedTuple):
     account: str
     engine: str
     rulebook: Rulebook
-    members: tuple[Member, ...]
+    members: tuple[MemberAccount, ...]
     pickups_per_minute: int
     history_retention: int
     region_names: dict[str, str]

@@ -20,10 +20,12 @@ _STATES_FOR_PAGERS = ("ALARM", "OK")
 def for_alarm(
     episode: Episode, send: Send, policy: Policy, settings: Settings, now: float
 ) -> Message:
-    def render(one: Notification) -> Message:
-        prose = one.prose
-        native = cloudwatch.for_alarm(one, prose) if one.state in _STATES_FOR_PAGERS else None
-        return _in_format(send.destination, prose, event.for_alarm(one, prose), native)
+    def render(version: Notification) -> Message:
+        prose = version.prose
+        native = (
+            cloudwatch.for_alarm(version, prose) if version.state in _STATES_FOR_PAGERS else None
+        )
+        return _in_format(send.destination, prose, event.for_alarm(version, prose), native)
 
     whole = Notification(episode, send, policy, settings, now)
     smaller = whole.without_metrics()
@@ -33,10 +35,12 @@ def for_alarm(
 
 
 def for_group(group: GroupMessage, ack: GroupAck | None, settings: Settings, now: float) -> Message:
-    def render(one: Group) -> Message:
-        prose = one.prose
-        native = cloudwatch.for_group(one, prose) if one.state in _STATES_FOR_PAGERS else None
-        return _in_format(group.destination, prose, event.for_group(one, prose), native)
+    def render(version: Group) -> Message:
+        prose = version.prose
+        native = (
+            cloudwatch.for_group(version, prose) if version.state in _STATES_FOR_PAGERS else None
+        )
+        return _in_format(group.destination, prose, event.for_group(version, prose), native)
 
     sizes = [(MOST_NAMED, True), (MOST_NAMED, False), (10, False)]
     versions = [Group(group, ack, settings, now, *size) for size in sizes]
@@ -55,7 +59,7 @@ def for_test(destination: Destination, by: str, settings: Settings) -> Message:
 
 
 def _in_format(to: Destination, prose: Prose, as_event: Message, native: Message | None) -> Message:
-    """`native` is None for a message that must not open or close a pager's incident."""
+    """Returns the topic's message. `native` is None if it must not open or close an incident."""
     # Only queues can subscribe to a FIFO topic.
     if to.format == "event" or (to.format == "auto" and to.topic.endswith(".fifo")):
         return as_event

@@ -42,7 +42,7 @@ def _title(prose: Prose) -> str:
 
 
 def _fitted(prose: Prose) -> str:
-    """Every alarm of a list is named, if need be without its details or the middle of its name."""
+    """Returns text that names every alarm, if need be without details or the middle of names."""
     for longest in (None, 255, 120, 60, 20):
         text = "\n".join(_lines(prose, longest))
         if len(text) <= _MAX_DESCRIPTION:
@@ -51,7 +51,7 @@ def _fitted(prose: Prose) -> str:
 
 
 def _lines(prose: Prose, longest: int | None) -> Iterator[str]:
-    """Links and commands come first, so that they survive if the end has to be cut."""
+    """Yields links and commands first, so that they survive if the end has to be cut."""
     progress = _inert(prose.headline.progress)
     yield f"{progress[0].upper()}{progress[1:]}. {prose.outlook}" if progress else prose.outlook
     yield from (f"*{label}:* {link}" for label, link in prose.links.items())
@@ -73,19 +73,19 @@ def _lines(prose: Prose, longest: int | None) -> Iterator[str]:
 
 
 def _abridged(text: str, longest: int | None) -> str:
-    """Alarms' names often differ only at the end."""
+    """Returns it without its middle, since alarms' names often differ only at the end."""
     if longest is None or len(text) <= longest:
         return text
     return f"{text[: longest // 2]}...{text[-longest // 2 :]}"
 
 
 def _quoted(text: str) -> str:
-    """A user's words as a code span, in which no markup, link or mention is live."""
+    """Returns a user's words as a code span, in which no markup, link or mention is live."""
     return "`" + html.escape(one_line(text), quote=False).replace("`", "'") + "`"
 
 
 def _inert(text: str) -> str:
-    """A user's words, with only plain links live. A zero-width space breaks up the rest."""
+    """Returns a user's words with only plain links live. A zero-width space breaks up the rest."""
     parts = _LINK.split(one_line(text).replace("`", "'").replace("](", "]\u200b("))
     parts[::2] = [html.escape(part, quote=False).replace("@", "@\u200b") for part in parts[::2]]
     return "".join(parts)

@@ -40,12 +40,12 @@ def for_alarm(notification: Notification, prose: Prose) -> Message:
 
 
 def for_group(group: Group, prose: Prose) -> Message:
-    """As a composite alarm of the group's alarms would send it, which makes one incident."""
+    """Returns what a composite of the group's alarms would send, which makes one incident."""
     home = group.settings.home
     region, is_alarm = group.settings.region_name(home.region), group.state == "ALARM"
-    episodes = [one.episode for _, one in group.named]
+    episodes = [alarm.episode for _, alarm in group.named]
     names = [
-        f"{heading}: {', '.join(one.name for one in items)}."
+        f"{heading}: {', '.join(item.name for item in items)}."
         for heading, items in prose.lists.items()
     ]
     ours = {
@@ -64,16 +64,16 @@ def for_group(group: Group, prose: Prose) -> Message:
         "AlarmArn": home.arn(group.name),
         "OldStateValue": State.OK if is_alarm else State.ALARM,
         **_alarm_actions(Definition(Kind.COMPOSITE)),
-        "AlarmRule": " OR ".join(f'ALARM("{one.arn}")' for one in episodes),
+        "AlarmRule": " OR ".join(f'ALARM("{episode.arn}")' for episode in episodes),
         "TriggeringChildren": [
             {
-                "Arn": one.arn,
+                "Arn": episode.arn,
                 "State": {
-                    "Value": one.state,
-                    "Timestamp": cloudwatch_time((one.exit or one.entry).at),
+                    "Value": episode.state,
+                    "Timestamp": cloudwatch_time((episode.exit or episode.entry).at),
                 },
             }
-            for one in episodes
+            for episode in episodes
         ],
         "alarmloop": present(ours | _actions(prose)),
     }
@@ -114,7 +114,7 @@ def _alarm(notification: Notification, prose: Prose) -> dict[str, object]:
 
 
 def _reason(reason: str, prose: Prose) -> str:
-    """Chat relays show the reason, but neither the subject nor keys that they do not know."""
+    """Returns it with our notes, since chat relays show neither the subject nor unknown keys."""
     routed = [f"Routed by {tags}"] if (tags := prose.facts.get("Routed by")) else []
     return " | ".join([reason.strip(), *prose.notes, *routed])
 
@@ -154,7 +154,7 @@ def _children(reason_data: str | None) -> list[dict[str, object]]:
 
 def _trigger(definition: Definition) -> dict[str, object]:
     metrics = [query.metric for query in definition.queries if query.metric]
-    periods = [metric.period for metric in metrics] + [one.period for one in definition.queries]
+    periods = [metric.period for metric in metrics] + [query.period for query in definition.queries]
     single = definition.kind is Kind.METRIC
     condition = {
         "Period": next(filter(None, periods), None),

@@ -45,16 +45,16 @@ def for_group(group: Group, prose: Prose) -> Message:
         return from_prose(prose, {"state": group.state})
     alarms = [
         {
-            "alarm_name": one.name,
-            "alarm_arn": one.episode.arn,
+            "alarm_name": alarm.name,
+            "alarm_arn": alarm.episode.arn,
             "status": status(member),
-            "episode": one.episode.id,
-            "number": one.send.number,
-            "age_seconds": one.age,
-            "routed_by": dict(one.policy.routed_by) or None,
-            "event": json.loads(_event(one)) if member.send and group.in_full else None,
+            "episode": alarm.episode.id,
+            "number": alarm.send.number,
+            "age_seconds": alarm.age,
+            "routed_by": dict(alarm.policy.routed_by) or None,
+            "event": json.loads(_event(alarm)) if member.send and group.in_full else None,
         }
-        for member, one in group.named
+        for member, alarm in group.named
     ]
     incident = group.message.incident
     return from_prose(
@@ -75,7 +75,7 @@ def for_group(group: Group, prose: Prose) -> Message:
 
 
 def from_prose(prose: Prose, attributes: Attributes, **more: object) -> Message:
-    """It does not look like an alarm, so it opens no incident."""
+    """Returns an event that does not look like an alarm's, and so opens no incident."""
     items = [one_line(item.name) for items in prose.lists.values() for item in items]
     detail = {
         "title": prose.headline.written(),
@@ -92,7 +92,7 @@ def _event(notification: Notification) -> str:
 
 
 def _rebuilt(notification: Notification) -> str:
-    """An event of the same shape, for a transition that was found by reading the alarm."""
+    """Returns an event of the same shape, for a transition that was found by reading the alarm."""
     episode, change = notification.episode, notification.transition
     deleted = change.state is State.DELETED
     state = {

@@ -37,7 +37,7 @@ def _list_lines(prose: Prose) -> Iterator[str]:
 
 
 def sms(prose: Prose) -> str:
-    """ASCII, since one other character would cut a part to 70."""
+    """Returns ASCII, since one other character would cut a part to 70."""
     hint = ". Stop: alarmloop reminder ack" if prose.ack_command else ""
     headline = prose.headline
     plain = headline._replace(

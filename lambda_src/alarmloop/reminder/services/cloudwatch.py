@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from botocore.exceptions import BotoCoreError
@@ -62,7 +63,7 @@ class Reader:
     def observe(
         self, arns: Sequence[str], known: Mapping[str, Snapshot] | None = None
     ) -> dict[str, Observation]:
-        """Never raises: what cannot be read is unknown. `known` saves reading the states again."""
+        """Returns what can be read, and never raises. `known` saves reading the states again."""
         errors: dict[str, str] = {}
         unreachable = ""
 
@@ -103,7 +104,7 @@ class Reader:
         return with_retries(partial(self._describe, request))
 
     def with_previous_state(self, arn: str, snapshot: Snapshot) -> Snapshot:
-        """Only an event or the alarm's history says what came before a transition."""
+        """Returns it with the state before, which only an event or the alarm's history gives."""
         maybe_log_alarm = snapshot.definition and snapshot.definition.kind is Kind.QUERY
         with suppress(*READ_ERRORS, ValueError, LookupError):
             latest, *earlier = self._client().describe_alarm_history(
@@ -136,8 +137,8 @@ class Reader:
     def _describe(self, request: Mapping[str, Any]) -> tuple[dict[str, Snapshot], str | None]:
         records, token = describe_all_types(self._client(), {**request, "MaxRecords": PAGE})
         found = {
-            self._place.arn(one["AlarmName"]): cloudwatch_payloads.from_record(one)
-            for one in records
+            self._place.arn(record["AlarmName"]): cloudwatch_payloads.from_record(record)
+            for record in records
         }
         return found, token
 
@@ -156,16 +157,20 @@ class Reader:
                 page = with_retries(
                     partial(tagging.get_resources, ResourceARNList=batch), attempts=3
                 )
-                found |= {one["ResourceARN"]: one["Tags"] for one in page["ResourceTagMappingList"]}
+                found |= {
+                    alarm["ResourceARN"]: alarm["Tags"] for alarm in page["ResourceTagMappingList"]
+                }
         return {arn: {tag["Key"]: tag["Value"] for tag in tags} for arn, tags in found.items()}
 
     def _muted(self, errors: dict[str, str]) -> dict[str, str]:
-        """The active rule for each alarm name that has one. An unreadable rule goes in `errors`."""
+        """Returns the active rule of each alarm name. An unreadable rule goes in `errors`."""
         if missing_features():
             return {}
         muted: dict[str, str] = {}
         pages = self._client().get_paginator("list_alarm_mute_rules").paginate(Statuses=["ACTIVE"])
-        for summary in (one for page in pages for one in page.get("AlarmMuteRuleSummaries", ())):
+        for summary in chain.from_iterable(
+            page.get("AlarmMuteRuleSummaries", ()) for page in pages
+        ):
             name = name_of(summary["AlarmMuteRuleArn"])
             try:
                 rule = self._client().get_alarm_mute_rule(AlarmMuteRuleName=name)
@@ -180,7 +185,9 @@ class Reader:
         _, region, account = self._place
         role = None
         if account != self._settings.account:
-            role = next((m.role_arn for m in self._settings.members if m.account == account), None)
+            role = {member.account: member.role_arn for member in self._settings.members}.get(
+                account
+            )
             if role is None:
                 raise NoRoleError(f"account {account} is not in members, so it cannot be read")
         return aws.client(service, region, role, attempts=2)
@@ -200,11 +207,11 @@ def observe(
         reader = Reader(settings, place, deadline)
         for arn, seen in reader.observe(by_place[place]).items():
             with_events = seen._replace(events=events.get(arn, ()))
-            observations[arn] = _completed(reader, with_events, episodes[arn])
+            observations[arn] = _with_previous_state(reader, with_events, episodes[arn])
     return observations
 
 
-def _completed(reader: Reader, seen: Observation, episode: Episode | None) -> Observation:
+def _with_previous_state(reader: Reader, seen: Observation, episode: Episode | None) -> Observation:
     if seen.current is None:
         return seen
     change = seen.current.transition
@@ -215,6 +222,6 @@ def _completed(reader: Reader, seen: Observation, episode: Episode | None) -> Ob
 
 
 def missing_features() -> list[str]:
-    """What the boto3 that Lambda supplies is too old for."""
+    """Returns what the boto3 that Lambda supplies is too old for."""
     operations = aws.client("cloudwatch").meta.service_model.operation_names
     return [] if "ListAlarmMuteRules" in operations else ["mute rules"]

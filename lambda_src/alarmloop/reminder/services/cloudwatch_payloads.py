@@ -22,7 +22,7 @@ STATE_CHANGE = "CloudWatch Alarm State Change"
 
 
 def event_arn(event: Payload) -> str:
-    """EventBridge sets `account` and `region` itself, so they say where the alarm really is."""
+    """Returns the ARN by `account` and `region`, which EventBridge sets and no sender can."""
     partition = place_of(event["resources"][0]).partition
     return Place(partition, event["region"], event["account"]).arn(event["detail"]["alarmName"])
 
@@ -124,7 +124,7 @@ def _record_metric(metric: Payload, sampling: Payload, stat: str) -> Metric:
     return Metric(
         metric.get("Namespace", ""),
         metric.get("MetricName", ""),
-        {one["Name"]: one["Value"] for one in metric.get("Dimensions", ())},
+        {dimension["Name"]: dimension["Value"] for dimension in metric.get("Dimensions", ())},
         stat,
         sampling.get("Period", 0),
         sampling.get("Unit"),

@@ -51,7 +51,7 @@ class Wakeup(NamedTuple):
 
 
 def parse(record: Mapping[str, Any]) -> Wakeup:
-    """Raises ValueError for a message that is neither an event nor one of ours."""
+    """Returns a wake-up. Raises ValueError for what is neither an event nor one of ours."""
     event = None
     try:
         body = json.loads(record["body"])
