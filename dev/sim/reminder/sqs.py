@@ -38,8 +38,8 @@ class FakeQueue:
         self._by_time: list[tuple[float, str]] = []
         self._ids = itertools.count()
 
-    def put(self, body: str, delay: float = 0) -> str:
-        message = Message(f"message-{next(self._ids):08}", body, self._cloud.now)
+    def put(self, body: str, delay: float = 0, message_id: str | None = None) -> str:
+        message = Message(message_id or f"message-{next(self._ids):08}", body, self._cloud.now)
         self.messages[message.id] = message
         self._show_at(message, self._cloud.now + delay)
         return message.id

@@ -1,4 +1,4 @@
-"""What this release stores must go on working. Never edit the sample: add another format's."""
+"""What format 2 stored must go on working. Never edit the sample: add another format's."""
 
 import json
 from pathlib import Path
@@ -26,6 +26,11 @@ def test_what_format_2_stored_still_works(world):
     world.until("12:13:12")
     world.apply(message_format="text", escalations=[destination(PAGER, "cloudwatch", "5m")])
     world.stack.states.start_execution(STATE_MACHINE_ARN, "old", json.dumps(STORED["execution"]))
+
+    (new,) = world.command("status", selector={"names": ["new"]})["episodes"]
+    assert new["destinations"][0]["error"] == "InternalError: simulated"
+    (loud,) = world.command("status", selector={"names": ["loud"]})["episodes"]
+    assert loud["destinations"][0]["sent"] == 2  # Only the outbox knew of the second.
 
     world.until("12:15")
     rows = {

@@ -7,7 +7,7 @@ import pytest
 
 from alarmloop.durations import DAY
 from dev.sim.cloud import AwsError, Hang
-from dev.sim.reminder.config import MAIN, STATE_MACHINE_ARN, destination
+from dev.sim.reminder.config import MAIN, STATE_MACHINE_ARN, destination, topic
 from dev.sim.reminder.sns import PagerDuty
 from dev.sim.reminder.stack import ENGINES
 from tests.aws.reminder.world import PAGER, moment
@@ -149,6 +149,29 @@ def test_what_format_1_stored_still_works(world):
     assert not world.queue.dead_letters
 
 
+def test_what_format_1_had_left_to_do_is_done(world):
+    world.fire()
+    world.until("12:13")
+    world.ssm.ops_items["oi-1"] = earlier_item = {"Status": "Open"}
+    item = next(item for item in STORED["ledger"] if "answer" in item)
+    left = {
+        "answers": [],
+        "ops_item": None,
+        "runbook": None,
+        "blind_since": moment("12:10"),
+        "unresolved": ["oi-1"],
+        "unfiled": [STORED["history"][0]["summary"]],
+    }
+    stored = {name: value for name, value in item.items() if name != "answer"}
+    world.tables.ledger.put_item(Item=as_item(stored | {"episode": item["episode"] | left}))
+    world.fail("DescribeAlarms", "12:13", "13:00", "AccessDenied")
+    world.apply(limit=3, escalations=[destination(topic("boss"), after="25m")])
+    world.expect("12:20", until="12:24")  # It has waited long enough for CloudWatch already.
+    world.expect("12:25", to=topic("boss"), until="12:30")
+    assert earlier_item["Status"] == "Resolved"
+    assert world.command("history", cursor="history:")["episodes"][0]["alarm"] == "disk"
+
+
 def test_an_acknowledgement_stored_in_format_1_still_holds(world):
     world.fire()
     world.until("12:13")
@@ -179,6 +202,19 @@ def test_a_first_notification_that_format_1_held_behind_its_rate_limit_goes_out(
     assert world.numbers() == [1, 2, 3]
     assert not world.queue.dead_letters
     assert not world.queue.messages
+
+
+def test_a_first_notification_that_format_1_owed_goes_out_though_the_alarm_has_cleared(world):
+    world.fire()
+    world.clear("12:13")
+    item = next(item for item in STORED["ledger"] if "answer" in item)
+    streams = [{"topic": MAIN, "format": "event", "owed": True}]
+    episode = item["episode"] | {"answers": [], "streams": streams, "ops_item": None}
+    stored = {name: value for name, value in item.items() if name != "answer"}
+    world.tables.ledger.put_item(Item=as_item(stored | {"episode": episode}))
+    world.until("12:13:02")
+    world.apply()
+    world.expect("12:13")
 
 
 def test_an_event_that_format_1_kept_as_its_timer_is_not_announced_again(world):
