@@ -11,7 +11,7 @@ from alarmloop.reminder.core.decide import Decision
 from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.history import HistoryEntry, Summary
 from alarmloop.reminder.core.holds import Code, Subject
-from alarmloop.reminder.core.routes import Policy
+from alarmloop.reminder.core.routes import Destination, Policy
 from alarmloop.reminder.core.settings import Settings
 
 
@@ -27,8 +27,8 @@ def alarm(arn: str) -> Json:
 def episode_status(episode: Episode, decision: Decision, now: float, answers: Answers) -> Json:
     times = _next_times(episode, answers, decision.policy, now)
     destinations = [
-        _destination(turn, times.get(turn.destination.topic))
-        for turn in deliveries.schedule(episode, decision.policy, now)
+        _destination(episode, destination, decision.policy, times.get(destination.topic))
+        for destination in decision.policy.destinations
     ]
     given = [answer._asdict() for answer in episode.answers]
     paused_by = decision.paused_by
@@ -65,16 +65,19 @@ def _next_times(episode: Episode, answers: Answers, policy: Policy, now: float) 
     return {topic: at for topic, at in times.items() if at < math.inf}
 
 
-def _destination(turn: deliveries.Turn, next_at: float | None) -> Json:
-    failure = turn.delivery.failure
+def _destination(
+    episode: Episode, destination: Destination, policy: Policy, next_at: float | None
+) -> Json:
+    delivery = episode.delivery_to(destination)
+    failure = delivery.failure
     return {
-        "topic": turn.destination.topic,
-        "format": turn.destination.format,
-        "sent": turn.delivery.sent,
-        "limit": turn.limit,
-        "last_sent_at": turn.delivery.last_sent_at,
+        "topic": destination.topic,
+        "format": destination.format,
+        "sent": delivery.sent,
+        "limit": deliveries.limit_for(destination, policy),
+        "last_sent_at": delivery.last_sent_at,
         "next_at": next_at,
-        "deferred": turn.delivery.held_by_rate_limit,
+        "deferred": delivery.held_by_rate_limit,
         "error": failure and failure.error,
         "failing_since": failure and failure.since,
     }

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from alarmloop.durations import DAY, HOUR, MINUTE
 from alarmloop.reminder.core.alarm import State
@@ -24,33 +23,72 @@ _RETRY_WAITS = ((10 * MINUTE, RETRY), (HOUR, MINUTE), (math.inf, 5 * MINUTE))
 _RETRY_AFTER_END = DAY  # How long after an episode's end a failing topic is still tried.
 
 
-class Turn(NamedTuple):
-    """One destination's next notification in the schedule."""
+def owed(episode: Episode, policy: Policy, paused_by: Sequence[Hold], now: float) -> list[Send]:
+    """Returns all that it has yet to tell, in the order in which each topic must hear it."""
+    return [
+        *notifications(episode, policy, now),
+        *_data_lost(episode, policy),
+        *_acknowledged(episode, policy, paused_by),
+        *_cleared(episode),
+    ]
 
-    destination: Destination
-    delivery: Delivery
-    limit: int | None
-    due_at: float | None  # None once the limit is reached.
-    gap_after: float
+
+def notifications(episode: Episode, policy: Policy, now: float) -> Iterator[Send]:
+    """Yields each topic's next one, as it would be if it went out now."""
+    for destination in policy.destinations:
+        delivery, limit = episode.delivery_to(destination), limit_for(destination, policy)
+        # Nobody knows that an alarm without data is well, so its escalations still go out, once.
+        escalates = episode.phase is Phase.DATA_LOST and not delivery.sent
+        wanted = episode.firing or escalates or delivery.first_send_pending
+        if wanted and delivery.sent < (limit or math.inf):
+            yield _notification(episode, destination, limit, policy, now)
 
 
-def schedule(episode: Episode, policy: Policy, now: float) -> Iterator[Turn]:
-    for index, destination in enumerate(policy.destinations):
-        delivery = episode.delivery_to(destination)
-        # An escalation joins the main topic's count part of the way through, and ends with it.
-        missed = _notifications_before(destination.after, policy)
-        limit = policy.limit and max(1, policy.limit - missed)
-        due_at: float | None
-        if limit and delivery.sent >= limit:
-            due_at = None
-        elif delivery.anchor is not None:
-            due_at = delivery.anchor + policy.gap(missed + delivery.sent - 1)
-            due_at = min(due_at, _end_of_silence(episode, delivery.last_sent_at or 0))
-        elif index == 0:
-            due_at = episode.started_at + (policy.interval if policy.skip_first else 0)
-        else:
-            due_at = first_unpaused_at(episode, now) + destination.after
-        yield Turn(destination, delivery, limit, due_at, policy.gap(missed + delivery.sent))
+def limit_for(destination: Destination, policy: Policy) -> int | None:
+    return policy.limit and max(1, policy.limit - _missed_by(destination, policy))
+
+
+def _missed_by(destination: Destination, policy: Policy) -> int:
+    """Returns how many the main topic has had when an escalation joins its count."""
+    count, elapsed = 0, float(policy.interval if policy.skip_first else 0)
+    while elapsed < destination.after and policy.gap(count) < policy.gap(_LAST_STEP):
+        elapsed += policy.gap(count)
+        count += 1
+    return count + max(0, math.ceil((destination.after - elapsed) / policy.gap(count)))
+
+
+def _notification(
+    episode: Episode, destination: Destination, limit: int | None, policy: Policy, now: float
+) -> Send:
+    delivery = episode.delivery_to(destination)
+    step, number = _missed_by(destination, policy) + delivery.sent, delivery.sent + 1
+    if delivery.anchor is not None:
+        end_of_silence = _end_of_silence(episode, delivery.last_sent_at or 0)
+        due_at = min(delivery.anchor + policy.gap(step - 1), end_of_silence)
+    elif destination == policy.destinations[0]:
+        due_at = episode.started_at + (policy.interval if policy.skip_first else 0)
+    else:
+        due_at = first_unpaused_at(episode, now) + destination.after
+    anchor = due_at if _is_on_time(delivery, now - due_at, policy.gap(step)) else now
+    send = Send(
+        destination,
+        "it entered ALARM" if delivery.first_send_pending else "it is still in ALARM",
+        number,
+        limit,
+        due_at=0 if delivery.first_send_pending else due_at,
+        anchor=anchor,
+        next_at=anchor + policy.gap(step) if episode.firing and number != limit else None,
+    )
+    if episode.unconfirmed and needs_confirmation(episode, send):
+        return send._replace(unconfirmed=True, reason="it was in ALARM when it could last be read")
+    return send
+
+
+def _is_on_time(delivery: Delivery, late_by: float, gap: float) -> bool:
+    """Returns whether it keeps the rhythm. If not, the interval restarts, and no burst follows."""
+    grace = min(_ON_TIME, gap / 2)
+    # A retry after a crash may be a duplicate, so it keeps the rhythm for as long as there is room.
+    return -grace <= late_by <= (gap - grace if delivery.in_flight else grace)
 
 
 def first_unpaused_at(episode: Episode, now: float) -> float:
@@ -58,14 +96,6 @@ def first_unpaused_at(episode: Episode, now: float) -> float:
     if episode.first_unpaused_at is not None:
         return episode.first_unpaused_at
     return episode.started_at if now - episode.started_at <= _ON_TIME else now
-
-
-def _notifications_before(moment: float, policy: Policy) -> int:
-    count, elapsed = 0, float(policy.interval if policy.skip_first else 0)
-    while elapsed < moment and policy.gap(count) < policy.gap(_LAST_STEP):
-        elapsed += policy.gap(count)
-        count += 1
-    return count + max(0, math.ceil((moment - elapsed) / policy.gap(count)))
 
 
 def with_silences(episode: Episode, silences: Sequence[Silence], now: float) -> Episode:
@@ -86,50 +116,6 @@ def with_silences(episode: Episode, silences: Sequence[Silence], now: float) -> 
 def _end_of_silence(episode: Episode, after: float) -> float:
     ends = (episode.silence_ended_at, episode.next_silence[1] if episode.next_silence else 0)
     return min((end for end in ends if end > after), default=math.inf)
-
-
-def owed(episode: Episode, policy: Policy, paused_by: Sequence[Hold], now: float) -> list[Send]:
-    """Returns all that it has yet to tell, in the order in which each topic must hear it."""
-    return [
-        *notifications(episode, policy, now),
-        *_data_lost(episode, policy),
-        *_acknowledged(episode, policy, paused_by),
-        *_cleared(episode),
-    ]
-
-
-def notifications(episode: Episode, policy: Policy, now: float) -> Iterator[Send]:
-    """Yields each topic's next one, as it would be if it went out now."""
-    for turn in schedule(episode, policy, now):
-        # Nobody knows that an alarm without data is well, so its escalations still go out, once.
-        escalates = episode.phase is Phase.DATA_LOST and not turn.delivery.sent
-        wanted = episode.firing or escalates or turn.delivery.first_send_pending
-        if wanted and turn.due_at is not None:
-            yield _notification(episode, turn, turn.due_at, now)
-
-
-def _notification(episode: Episode, turn: Turn, due_at: float, now: float) -> Send:
-    is_first, number = turn.delivery.first_send_pending, turn.delivery.sent + 1
-    anchor = due_at if _is_on_time(turn, now - due_at) else now
-    send = Send(
-        turn.destination,
-        "it entered ALARM" if is_first else "it is still in ALARM",
-        number,
-        turn.limit,
-        due_at=0 if is_first else due_at,
-        anchor=anchor,
-        next_at=anchor + turn.gap_after if episode.firing and number != turn.limit else None,
-    )
-    if episode.unconfirmed and needs_confirmation(episode, send):
-        return send._replace(unconfirmed=True, reason="it was in ALARM when it could last be read")
-    return send
-
-
-def _is_on_time(turn: Turn, late_by: float) -> bool:
-    """Returns whether it keeps the rhythm. If not, the interval restarts, and no burst follows."""
-    grace = min(_ON_TIME, turn.gap_after / 2)
-    # A retry after a crash may be a duplicate, so it keeps the rhythm for as long as there is room.
-    return -grace <= late_by <= (turn.gap_after - grace if turn.delivery.in_flight else grace)
 
 
 def _data_lost(episode: Episode, policy: Policy) -> Iterator[Send]:
