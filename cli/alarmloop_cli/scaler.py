@@ -47,13 +47,13 @@ def status(
     region: RegionOption = None,
 ) -> None:
     """Show the score, each slot and instance, and what happens next."""
-    answer = find("scaler", name, profile, region).ask("status")
+    reply = find("scaler", name, profile, region).ask("status")
     if save:
-        save.write_text(json.dumps(answer["snapshot"], indent=2) + "\n")
+        save.write_text(json.dumps(reply["snapshot"], indent=2) + "\n")
     if as_json:
-        print_json(answer)
+        print_json(reply)
     else:
-        _print_status(answer)
+        _print_status(reply)
 
 
 @app.command()
@@ -66,8 +66,8 @@ def history(
 ) -> None:
     """List what the scaler did and why, oldest first."""
     seconds = times.duration(since, "--since")
-    answer = find("scaler", name, profile, region).ask_all("history", "entries", since=str(seconds))
-    entries = answer["entries"][::-1]
+    reply = find("scaler", name, profile, region).ask_all("history", "entries", since=str(seconds))
+    entries = reply["entries"][::-1]
     if as_json:
         print_json({"entries": entries})
     elif not entries:
@@ -119,11 +119,11 @@ def resume(
     region: RegionOption = None,
 ) -> None:
     """End a pin or a pause."""
-    answer = find("scaler", name, profile, region).change("resume")
+    reply = find("scaler", name, profile, region).change("resume")
     if as_json:
-        print_json(answer)
-    elif answer["ended"]:
-        say(f"The {answer['ended']['kind']} has ended; the score rules again from the next tick.")
+        print_json(reply)
+    elif reply["ended"]:
+        say(f"The {reply['ended']['kind']} has ended; the score rules again from the next tick.")
     else:
         say("The scaler was neither pinned nor paused.")
 
@@ -132,53 +132,50 @@ app.command()(score)
 app.command()(replay)
 
 
-def _print_status(answer: Json) -> None:
-    now, maximum = answer["now"], answer["maximum"]
-    phases = Counter(instance["phase"] for instance in answer["instances"])
+def _print_status(reply: Json) -> None:
+    now, maximum = reply["now"], reply["maximum"]
+    phases = Counter(instance["phase"] for instance in reply["instances"])
     counts = ", ".join(f"{count} {phase}" for phase, count in phases.items()) or "empty"
-    bounds = f"at least {answer['minimum']}" + (f", at most {maximum}" if maximum else "")
-    would = "would " if answer["observe_only"] else ""
+    bounds = f"at least {reply['minimum']}" + (f", at most {maximum}" if maximum else "")
+    would = "would " if reply["observe_only"] else ""
     steps = [
         f"{would}{action['action']} {' '.join(action['instances'])}: {action['reason']}"
-        for action in answer["actions"]
+        for action in reply["actions"]
     ]
-    # A function that was deployed by an earlier release names no limits.
-    limits = [f"{limit['code']}: {limit['reason']}" for limit in answer.get("limited_by", [])]
+    limits = [f"{limit['code']}: {limit['reason']}" for limit in reply["limited_by"]]
     print_facts(
         {
-            "Scaler": answer["name"] + (" (observing only)" if answer["observe_only"] else ""),
+            "Scaler": reply["name"] + (" (observing only)" if reply["observe_only"] else ""),
             "Fleet": f"{counts} ({bounds})",
-            "Score": _score_line(answer),
-            "Held": answer["override"] and _override_line(answer["override"]),
+            "Score": _score_line(reply),
+            "Held": reply["override"] and _override_line(reply["override"]),
             "Limits": limits,
-            "Next": steps or f"no change: {answer['reason']}",
-            "Last tick": relative(answer["last_tick_at"], now) or "none yet",
+            "Next": steps or f"no change: {reply['reason']}",
+            "Last tick": relative(reply["last_tick_at"], now) or "none yet",
         }
     )
     say()
     numbers = ["Value", "Threshold", "With data", "In ALARM", "Points", "Share"]
-    print_table(
-        ["Slot", "Source", *numbers, "Note"], map(_slot_row, answer["slots"]), right=numbers
-    )
+    print_table(["Slot", "Source", *numbers, "Note"], map(_slot_row, reply["slots"]), right=numbers)
     say()
     print_table(
         ["Instance", "Zone", "Phase", "Since", "Note"],
         (
             (row["id"], row["zone"], row["phase"], relative(row["since"], now), row["note"])
-            for row in answer["instances"]
+            for row in reply["instances"]
         ),
     )
-    warn(answer["problems"])
-    if now - (answer["last_tick_at"] or now) > _TICKS_OVERDUE_AFTER:
+    warn(reply["problems"])
+    if now - (reply["last_tick_at"] or now) > _TICKS_OVERDUE_AFTER:
         warn(["ticks have stopped; see the function's log"])
 
 
-def _score_line(answer: Json) -> str:
+def _score_line(reply: Json) -> str:
     forecast = ""
-    if f"{answer['score']:.2f}" != f"{answer['formula_score']:.2f}":
-        forecast = f" with the forecast, {answer['formula_score']:.2f} without"
-    band = f"out at 1.00, in below {answer['scale_in_threshold']:.2f}"
-    return f"{answer['score']:.2f}{forecast} ({band})"
+    if f"{reply['score']:.2f}" != f"{reply['formula_score']:.2f}":
+        forecast = f" with the forecast, {reply['formula_score']:.2f} without"
+    band = f"out at 1.00, in below {reply['scale_in_threshold']:.2f}"
+    return f"{reply['score']:.2f}{forecast} ({band})"
 
 
 def _slot_row(slot: Json) -> list[object]:
@@ -208,9 +205,9 @@ def _override_line(override: Json) -> str:
     return f"{what} until {utc(override['until'])} by {override['by']}{note}"
 
 
-def _print_override(answer: Json, as_json: bool) -> None:
+def _print_override(reply: Json, as_json: bool) -> None:
     if as_json:
-        print_json(answer)
+        print_json(reply)
     else:
-        say(_override_line(answer["override"]))
+        say(_override_line(reply["override"]))
         say("It takes effect at the next tick, within a minute. `resume` ends it early.")

@@ -78,7 +78,7 @@ def _load(path: Path) -> object:
 
 
 def _interpret(document: object) -> ScoreInput:
-    if isinstance(document, dict):  # The whole answer of `scaler status --json` will do too.
+    if isinstance(document, dict):  # The whole output of `scaler status --json` will do too.
         document = document.get("snapshot") or document.get("input") or document
     fields = _fields(document, _KEYS, "the file")
     texts, alarms = fields.get("slots"), fields.get("alarms", [])

@@ -22,14 +22,14 @@ def as_json(comparison: Comparison, tried: Sequence[str]) -> dict[str, object]:
         name: asdict(outcome.figures) | ({"goal": outcome.goal} if outcome.goal else {})
         for name, outcome in comparison.policies.items()
     }
-    answer: dict[str, object] = {"floor": comparison.floor, "policies": policies}
+    document: dict[str, object] = {"floor": comparison.floor, "policies": policies}
     if tried:
-        answer["trials"] = [
+        document["trials"] = [
             {"settings": {name: in_terraform(settings, name) for name in tried}} | asdict(figures)
             for settings, figures in comparison.trials
         ]
-        answer["tfvars"] = tfvars(comparison.settings, tried)
-    return answer
+        document["tfvars"] = tfvars(comparison.settings, tried)
+    return document
 
 
 def print_comparison(comparison: Comparison, *, tuned: bool) -> None:

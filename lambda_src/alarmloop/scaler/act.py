@@ -1,6 +1,6 @@
 """Carries out a decision. Each change is stored as an intent before the call that makes it.
 
-What follows from AWS's answers is decided in core/fleet/phases.py.
+What follows from AWS's responses is decided in core/fleet/phases.py.
 """
 
 import contextlib

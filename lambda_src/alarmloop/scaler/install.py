@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from alarmloop import aws, clock
 from alarmloop.durations import HOUR
-from alarmloop.runtime import Context, emit_metrics
+from alarmloop.runtime import Context, deadline, emit_metrics
 from alarmloop.scaler import act
 from alarmloop.scaler.core.conditions import Finding
 from alarmloop.scaler.core.fleet.model import ARRIVING, LEAVING, Phase
@@ -60,7 +60,7 @@ def destroying(deployment: Deployment, context: Context) -> list[str]:
     An error would block this destroy and every later one, and the role's policy or the network may
     already be gone. So it raises only while it is making progress and merely needs more time.
     """
-    deadline = clock.now() + context.get_remaining_time_in_millis() / 1000 - _RESERVE
+    stop_at = deadline(context) - _RESERVE
     store, state, left = Store(deployment.table), State(), []
     try:
         _take_lease(store)
@@ -68,7 +68,7 @@ def destroying(deployment: Deployment, context: Context) -> list[str]:
     except (*aws.AWS_ERRORS, ValueError) as error:
         left.append(f"draining instances were not looked for: {aws.describe_error(error)}")
     while (restored := _put_back_in_service(deployment, state)).worth_repeating:
-        if clock.now() >= deadline:
+        if clock.now() >= stop_at:
             break
         clock.sleep(_RETRY_AFTER)
     left += [finding.words for finding in restored.failed_calls]
@@ -76,7 +76,7 @@ def destroying(deployment: Deployment, context: Context) -> list[str]:
         f"{key} is running, but a hook has left it out of service" for key in restored.held_by_hooks
     ]
     try:
-        _delete_alarms(deployment.alarm_prefix, max(deadline, clock.now() + _RETRY_AFTER))
+        _delete_alarms(deployment.alarm_prefix, max(stop_at, clock.now() + _RETRY_AFTER))
     except aws.AWS_ERRORS as error:
         left.append(f"the alarms {deployment.alarm_prefix}i-* remain: {aws.describe_error(error)}")
     except CleanUpError:
@@ -96,12 +96,12 @@ def _take_lease(store: Store) -> None:
         store.seize(_OWNER, until)
 
 
-def _delete_alarms(prefix: str, deadline: float) -> None:
+def _delete_alarms(prefix: str, stop_at: float) -> None:
     before = None
     while (left := set(cloudwatch.managed_alarms(prefix))) and left != before:
-        if before and clock.now() >= deadline:
+        if before and clock.now() >= stop_at:
             raise CleanUpError(f"{len(left)} alarms are still to be deleted: destroy again")
-        cloudwatch.delete_alarms(prefix, left, set(), deadline)
+        cloudwatch.delete_alarms(prefix, left, set(), stop_at)
         before = left
         clock.sleep(1)
 

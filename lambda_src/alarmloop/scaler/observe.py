@@ -129,7 +129,7 @@ def _running(hosts: Mapping[str, ec2.Host]) -> list[ec2.Host]:
 
 
 def _ecs_nodes(tagged: Sequence[ec2.Host], earlier: EcsNodes, now: float) -> EcsNodes:
-    """Returns the earlier answer if ECS fails. The checks before a stop ask it again."""
+    """Returns the earlier nodes if ECS fails. The checks before a stop ask it again."""
     possible = [host.instance.id for host in tagged if host.has_profile]
     if not possible or now - earlier.read_at < _READ_ECS_EVERY:
         return earlier

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from alarmloop import clock
 from alarmloop.records import Json
-from alarmloop.runtime import Context, emit_metrics
+from alarmloop.runtime import Context, deadline, emit_metrics
 from alarmloop.scaler import act, history
 from alarmloop.scaler.core import conditions, status
 from alarmloop.scaler.core.decide import Decision, decide
@@ -48,20 +48,20 @@ def tick(deployment: Deployment, context: Context, alarmed_at: float | None = No
     """
     store, owner = Store(deployment.table), context.aws_request_id
     # The lease outlasts the function's timeout, so two ticks cannot both be alive with one.
-    until = clock.now() + context.get_remaining_time_in_millis() / 1000 + 1
+    until = deadline(context) + 1
     try:
         if alarmed_at is None:
             wait_for_lease(store, owner, until, _LEASE_WAIT)
         else:
             store.lease(owner, until, unless_ticked_since=alarmed_at)
-        answer = _run(deployment, store, owner, store.read())
+        summary = _run(deployment, store, owner, store.read())
     except LeaseError:
         return {"ran": False, "reason": "another run holds the lock"}
     except Exception:
         store.release(owner)
         raise
     store.release(owner)
-    return answer
+    return summary
 
 
 def wait_for_lease(store: Store, owner: str, until: float, seconds: float) -> None:

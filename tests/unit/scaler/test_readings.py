@@ -31,4 +31,4 @@ def test_a_query_is_an_input_and_a_hyphen_in_a_name_is_no_subtraction(expression
         }
     )
 
-    assert (metric.answer, metric.inputs, metric.subtracts) == ("e", ("q",), subtracts)
+    assert (metric.watched, metric.inputs, metric.subtracts) == ("e", ("q",), subtracts)

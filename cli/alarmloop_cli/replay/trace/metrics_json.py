@@ -28,20 +28,20 @@ def json_rows(text: str, column: str | None) -> Scan:
     return lambda: (Row(at, str(time), str(value)) for at, (time, value) in enumerate(points, 1))
 
 
-def _parts(answer: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], _Points]]:
+def _parts(response: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], _Points]]:
     """Yields each part of a series, with the names of that series."""
-    if "Datapoints" in answer:
-        for point in answer["Datapoints"]:
+    if "Datapoints" in response:
+        for point in response["Datapoints"]:
             for name, value in (point | point.get("ExtendedStatistics", {})).items():
                 if name not in ("Timestamp", "Unit", "ExtendedStatistics"):
                     yield (name,), [(point["Timestamp"], value)]
-    elif "data" in answer:
-        for result in answer["data"]["result"]:
+    elif "data" in response:
+        for result in response["data"]["result"]:
             labels = {f"{key}={value}": str(value) for key, value in result["metric"].items()}
             yield (",".join(labels), *reversed(labels.values()), *labels), result["values"]
     else:
-        # A long answer comes in pages. The series of a SEARCH or GROUP BY share their Id.
-        for page in answer["MetricDataResults"]:
+        # A long response comes in pages. The series of a SEARCH or GROUP BY share their Id.
+        for page in response["MetricDataResults"]:
             key = str(page.get("Id", ""))
             yield (key, str(page.get("Label", key))), _metric_data(key, page)
 

@@ -1,4 +1,4 @@
-"""The decision, each instance and each slot as plain JSON, for a tick's answer and the command."""
+"""The decision, each instance and each slot as plain JSON, for a tick's result and the command."""
 
 from collections.abc import Iterator, Sequence
 

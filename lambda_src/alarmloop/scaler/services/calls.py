@@ -13,7 +13,7 @@ from alarmloop.scaler.core.fleet.model import Failure
 _BURST = 4
 _PAUSE = 0.5
 _MOST_CALLS = 40
-_SERVER_ERRORS = ("Internal", "5")  # An answer without a code has its HTTP status for one.
+_SERVER_ERRORS = ("Internal", "5")  # A response without a code has its HTTP status for one.
 
 
 def failure_of(error: Exception) -> Failure:

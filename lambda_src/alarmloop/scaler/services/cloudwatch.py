@@ -43,7 +43,7 @@ _FEWEST_PUTS, _MOST_PUTS = 5, 30
 
 
 class Polled(NamedTuple):
-    series: dict[str, Series]  # For every key, and empty where there was no answer.
+    series: dict[str, Series]  # For every key, and empty where there was no data.
     fault: str
 
 
@@ -60,12 +60,12 @@ def fetch(metrics: Mapping[str, Metric], now: float, look_back: float = LONGEST_
             return Polled(found, f"its metric could not be read: {aws.describe_error(error)}")
         for key, prefix in prefixes.items():
             metric = metrics[key]
-            answer, *inputs = ids = [prefix + name for name in (metric.answer, *metric.inputs)]
+            watched, *inputs = ids = [prefix + name for name in (metric.watched, *metric.inputs)]
             if failed := {statuses.get(name, "Complete") for name in ids} - {"Complete"}:
                 fault = f"CloudWatch answered {min(failed)} for its metric"
             else:
                 newest = [max(points[name], default=0.0) for name in inputs]
-                datapoints = sorted(points[answer].items(), reverse=True)
+                datapoints = sorted(points[watched].items(), reverse=True)
                 found[key] = Series(datapoints, metric.period, newest)
     return Polled(found, fault)
 
@@ -176,7 +176,7 @@ def _named(metric: Metric, key: str, prefix: str) -> list[Json]:
     renamed = {query["Id"]: prefix + query["Id"] for query in queries}
     for query in queries:
         # An input is billed whether it is returned or not.
-        query["ReturnData"] = query["Id"] in (metric.answer, *metric.inputs)
+        query["ReturnData"] = query["Id"] in (metric.watched, *metric.inputs)
         query["Id"] = renamed[query["Id"]]
         if "Expression" in query:
             query["Expression"] = _STRING_OR_WORD.sub(

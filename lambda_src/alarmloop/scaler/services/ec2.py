@@ -96,10 +96,10 @@ def ecs_clusters() -> dict[str, str]:
         for cluster in clusters["clusterArns"]:
             for page in ecs.get_paginator("list_container_instances").paginate(cluster=cluster):
                 if arns := page["containerInstanceArns"]:
-                    answer = ecs.describe_container_instances(
+                    response = ecs.describe_container_instances(
                         cluster=cluster, containerInstances=arns
                     )
-                    for node in answer["containerInstances"]:
+                    for node in response["containerInstances"]:
                         found[node.get("ec2InstanceId", "")] = cluster.rpartition("/")[2]
     return found
 

@@ -172,8 +172,8 @@ class TargetGroups:
     def _read(self, group: Group) -> Mapping[str, list[Target]]:
         self._pace()
         targets = defaultdict(list)
-        answer = self._elb.describe_target_health(TargetGroupArn=group.arn)
-        descriptions = answer["TargetHealthDescriptions"]
+        response = self._elb.describe_target_health(TargetGroupArn=group.arn)
+        descriptions = response["TargetHealthDescriptions"]
         in_use = any(entry["TargetHealth"]["State"] == "healthy" for entry in descriptions)
         for entry in descriptions:
             target, health = entry["Target"], entry["TargetHealth"]
@@ -201,8 +201,8 @@ class TargetGroups:
             with contextlib.suppress(*aws.AWS_ERRORS):
                 for batch in aws.batches(arns, 20):
                     self._pace()
-                    answer = self._elb.describe_load_balancers(LoadBalancerArns=batch)
-                    for balancer in answer["LoadBalancers"]:
+                    response = self._elb.describe_load_balancers(LoadBalancerArns=batch)
+                    for balancer in response["LoadBalancers"]:
                         names = {zone["ZoneName"] for zone in balancer["AvailabilityZones"]}
                         zones[balancer["LoadBalancerArn"]] = names
         enabled = (

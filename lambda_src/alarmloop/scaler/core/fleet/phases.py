@@ -282,7 +282,7 @@ def _seen_on(
 
 
 def _seen_off(instance: Instance, record: InstanceRecord, now: float) -> Change:
-    """Returns it as stopping or stopped, unless EC2's answer may predate the scaler's own start."""
+    """Returns it as stopping or stopped, unless EC2's view may predate the scaler's own start."""
     predates_start = instance.launched_at < record.started_at - CLOCK_SKEW
     if record.phase in CAPACITY and predates_start and now - record.started_at < STALE_READS:
         return Change(record)

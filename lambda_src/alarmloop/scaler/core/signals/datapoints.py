@@ -23,7 +23,7 @@ Datapoints = Sequence[tuple[float, float]]  # (period start, value), newest firs
 
 
 class Series(NamedTuple):
-    """What CloudWatch answered for one alarm."""
+    """What CloudWatch returned for one alarm."""
 
     datapoints: Datapoints = ()
     period: float = MINUTE  # As it was asked for.

@@ -23,7 +23,7 @@ class Metric(NamedTuple):
     """The queries behind an alarm, as JSON that may hold the marker for an instance."""
 
     queries: str
-    answer: str  # The id of the query that the alarm watches.
+    watched: str  # The id of the query that the alarm watches.
     period: int
     inputs: tuple[str, ...]  # The ids of the metrics from which it is calculated, if it is.
     # The average of half a period is a fair reading. Its sum, or its maximum, is too low.
@@ -170,7 +170,7 @@ def _query(namespace: str, name: str, dimensions: Json, statistic: str, period: 
 
 
 def _metric(queries: list[Json], *, rises: bool = True) -> Metric:
-    answer = next(query["Id"] for query in queries if query.get("ReturnData", True))
+    watched = next(query["Id"] for query in queries if query.get("ReturnData", True))
     # A Metrics Insights query is an input too, of a statistic that is not known here.
     inputs = {
         query["Id"]: query.get("MetricStat", {}).get("Stat")
@@ -179,10 +179,10 @@ def _metric(queries: list[Json], *, rises: bool = True) -> Metric:
     }
     return Metric(
         queries=json.dumps(queries, sort_keys=True),
-        answer=answer,
+        watched=watched,
         period=max(query.get("MetricStat", query).get("Period") or 0 for query in queries)
         or MINUTE,
-        inputs=tuple(key for key in inputs if key != answer),
+        inputs=tuple(key for key in inputs if key != watched),
         fills_for=0 if set(inputs.values()) == {"Average"} else FILLS_FOR,
         rises=rises,
         subtracts=any(_SUBTRACTION.match(query.get("Expression", "")) for query in queries),

@@ -98,16 +98,16 @@ def after_poll(
 ) -> SlotCache:
     """Returns the cache with what was polled, of which the newest datapoints may be incomplete.
 
-    `polled` has every key that was asked for, even one whose answer was empty or failed.
+    `polled` has every key that was asked for, even one whose series was empty or failed.
     """
-    answered = {key: series for key, series in polled.items() if series.datapoints}
-    filling = _learn_filling(cache, answered, metric, now)
-    watched_since = cache.watched_since or (now if answered else 0.0)
+    with_data = {key: series for key, series in polled.items() if series.datapoints}
+    filling = _learn_filling(cache, with_data, metric, now)
+    watched_since = cache.watched_since or (now if with_data else 0.0)
     learning = metric.fills_for > 0 and now - watched_since < LONGEST_LAG
     readings, newest, advanced_at = dict(cache.readings), cache.newest, cache.advanced_at
     none_complete = False
     # Equal series are read once. That keeps a replay quick, where all instances have the same.
-    for series, keys in groupby(answered, key=answered.__getitem__):
+    for series, keys in groupby(with_data, key=with_data.__getitem__):
         complete = series.complete(filling.seconds, now)
         none_complete |= series.datapoints[-1][0] > complete or not all(series.inputs)
         none_complete |= learning and not series.has_a_past(now)
@@ -168,15 +168,15 @@ def missing_signal(slot: Slot, fault: str, *, seen_before: bool) -> Signal:
 
 
 def _learn_filling(
-    cache: SlotCache, answered: Mapping[str, Series], metric: Metric, now: float
+    cache: SlotCache, with_data: Mapping[str, Series], metric: Metric, now: float
 ) -> Filling:
     """Returns how long the slot's datapoints fill, learnt from one alarm while it has a reading."""
     filling = cache.filling
     if metric.fills_for and not filling.key:
         filling = Filling(FILLS_FOR_AT_FIRST)
-    watched = filling.key if filling.key in cache.readings else next(iter(answered), "")
-    if watched in answered:
-        filling = filling.after(watched, answered[watched], now)
+    watched = filling.key if filling.key in cache.readings else next(iter(with_data), "")
+    if watched in with_data:
+        filling = filling.after(watched, with_data[watched], now)
     return filling._replace(seconds=max(filling.seconds, metric.fills_for))
 
 
