@@ -6,7 +6,7 @@ BENCH ?= scaling morning scaler_workers scaler_cost scaler_tick reminder_load re
 TOOLS := tool-terraform tool-tflint tool-chromium
 
 .PHONY: help demo check test test-unit test-aws test-old-boto3 test-plan test-e2e test-all \
-	all-thorough all-upgrade lint lint-python format bench clean tools $(TOOLS)
+	beside-e2e all-thorough all-upgrade lint lint-python format bench clean tools $(TOOLS)
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -17,9 +17,12 @@ demo: tool-terraform ## Apply both modules to a local AWS and watch them work
 check: lint-python ## Python's linters, the unit tests, and the simulated AWS on one engine
 	$(BIN)/pytest -q --numprocesses=auto --dist=worksteal tests/unit tests/aws -k "not step_functions and not test_in_browser"
 
-# The end-to-end tests take longest and mostly wait, so the rest run beside them.
+# The end-to-end tests take longest and often wait, so the rest run in the time that they leave.
 test: tools ## Everything that CI runs
-	@$(MAKE) --no-print-directory --keep-going --jobs=2 test-e2e test-plan lint test-unit test-aws test-old-boto3
+	@$(MAKE) --no-print-directory --keep-going --jobs=3 test-e2e beside-e2e
+
+beside-e2e:
+	@nice $(MAKE) --no-print-directory test-plan test-aws test-old-boto3 lint test-unit
 
 test-unit: $(VENV) ## The pure decisions and the command's offline parts
 	$(BIN)/pytest -q tests/unit

@@ -1,4 +1,4 @@
-# The checks that compare one setting with another. Those of a single variable are in variables.tf.
+# The checks that compare one setting, or one rule, with another. The rest are in variables.tf.
 
 locals {
   # Where a rule's other settings surely come from: the top level, unless some rule continues.

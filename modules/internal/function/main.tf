@@ -33,8 +33,8 @@ data "archive_file" "code" {
   output_path      = "${path.root}/.terraform/alarmloop/${local.name}-${local.account}-${local.region}.zip"
   output_file_mode = "0644"
 
-  # The modules share one block, because Terraform hashes the whole text of the blocks each time
-  # that it compares two of them. loader.py imports them from there.
+  # The Python files share one block, because a block for each makes every plan many times slower.
+  # loader.py imports them from it.
   source {
     filename = "code.json"
     # Nothing here is secret: this keeps thousands of lines of Python out of the plan.
