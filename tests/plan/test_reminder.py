@@ -189,6 +189,7 @@ BAD_VALUES = {
             "rules[0].accounts must list account ids",
         ],
     ),
+    "too many rules": ({"rules": [{"all_alarms": True}] * 101}, ["The limit is 100"]),
     "windows": (
         {"rules": [RULE_WITH_HIDDEN_ARNS | {"quiet_hours": [{**ALL_DAY, "time_zone": "Berlin"}]}]},
         ['rules[0].quiet_hours[0]: the time_zone is "Berlin"'],

@@ -7,12 +7,14 @@ from dev.sim.scaler.world import MONDAY
 from tests.support.plan import at_caller
 from tests.unit.scaler.metastrings import ACCEPTED, REFUSED
 
+GROUP = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0a1b"
 SCHEDULE = {"min_instances": 5, "time_zone": "UTC"}
 
 # A label is what the refusal must say. modules/scaler/tests has the other bad values.
 BAD_VALUES = {
     "scheduled_minimums[0]: the time_zone": {"scheduled_minimums": [SCHEDULE | {"time_zone": "X"}]},
     "needs a time_zone": {"scheduled_minimums": [SCHEDULE | {"time_zone": None}]},
+    "target_group_arns has a limit of 50": {"target_group_arns": [GROUP] * 51},
     'warmup is "ten"': {"warmup": "ten"},
     'hooks.timeout is "3d"': {"hooks": {"timeout": "3d"}},
     "must have 1 to 4,000 characters": {"hooks": {"before_stop": " "}},

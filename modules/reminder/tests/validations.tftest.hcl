@@ -36,7 +36,7 @@ run "a_bad_value_is_refused_by_its_own_variable" {
     flap_window         = "8d"
     quiet_hours         = [{ start = "22:00", end = "07:00", time_zone = "Berlin" }]
     escalations         = [{ sns_topic_arn = "pager", after = "30m" }]
-    rules               = [for number in range(101) : { alarm_names = ["cpu-${number}"] }]
+    rules               = [{ interval = "5m" }] # It selects no alarm.
     extra_topic_arns    = ["spare"]
     limits              = { messages_per_minute = 0 }
     members             = [{ account_id = "12345", regions = ["eu-west-1"] }]

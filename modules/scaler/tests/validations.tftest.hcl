@@ -60,7 +60,6 @@ run "so_is_another_kind_of_bad_value" {
     max_instances       = 4
     scheduled_minimums  = [{ min_instances = 5, time_zone = "UTC" }]
     maintenance_windows = [{ days = ["sun"], time_zone = null }]
-    target_group_arns   = [for number in range(51) : "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/${number}"]
     hooks               = { before_stop = "#!/bin/bash\ntrue" }
     alarm_slots         = { "1" = "alarmname:q", "01" = "alarmname:r" }
     sns_topic_arn       = "arn:aws:sns:us-east-1:123456789012:ops.fifo"
@@ -68,7 +67,7 @@ run "so_is_another_kind_of_bad_value" {
   }
 
   expect_failures = [
-    var.fleet_tags, var.scheduled_minimums, var.maintenance_windows, var.target_group_arns,
-    var.hooks, var.alarm_slots, var.health_topic_arn, var.function,
+    var.fleet_tags, var.scheduled_minimums, var.maintenance_windows, var.hooks,
+    var.alarm_slots, var.health_topic_arn, var.function,
   ]
 }
