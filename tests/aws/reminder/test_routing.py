@@ -96,3 +96,27 @@ def test_an_alarm_that_stays_red_for_two_weeks_is_never_forgotten(world):
     assert paged_at[0] == pytest.approx(start + 30 * MINUTE, abs=60)
     assert 35 <= len(paged_at) <= 38
     assert paged_at[-1] > start + 13 * DAY
+
+
+def test_the_top_levels_flap_window_swallows_no_page_while_tags_are_unreadable(world):
+    (pager,) = world.sns.subscribers[PAGER] = [PagerDuty()]
+    critical = {"to": PAGER, "message_format": "auto", "flap_window": "0s"}
+    world.apply(flap_window="30m", rules=[(selector(tags=CRITICAL), critical)])
+    world.fail("ListTagsForResource", "11:59", "12:25", "AccessDenied")
+    fire_critical(world, 1)
+    world.ask("12:03", "ack", "db-0")
+    world.clear("12:05", "db-0")
+    world.fire("12:20", "db-0")
+    world.until("12:23")
+    assert len(pager.pages) == 2
+
+
+def test_a_route_that_outlasts_lost_data_and_the_limit_does_so_while_tags_are_unreadable(world):
+    critical = {"to": PAGER, "when_data_is_lost": "continue", "limit": None}
+    world.apply(limit=1, rules=[(selector(tags=CRITICAL), critical)])
+    world.fail("ListTagsForResource", "11:59", "12:25", "AccessDenied")
+    world.cloudwatch.create("cpu", tags=CRITICAL)
+    world.set("11:55", "OK")
+    world.fire()
+    world.set("12:03", "INSUFFICIENT_DATA")
+    world.expect("12:01", "12:11", "12:21", "12:31", to=PAGER, until="12:35")

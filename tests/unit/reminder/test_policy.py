@@ -216,14 +216,12 @@ def test_a_rule_without_continue_is_the_last():
 def test_unreadable_tags_lead_to_every_route_that_could_match():
     elsewhere = (selector(prefixes=["web-"], tags=DB), {"to": topic("elsewhere")})
     rules = [elsewhere, *EIGHT_RULES]
-    policy = book(
-        rules=rules, quiet_hours=NIGHTS, skip_first=True, extra_topics=[topic("spare")]
-    ).policy(CPU, None)
+    policy = book(rules=rules, quiet_hours=NIGHTS, extra_topics=[topic("spare")]).policy(CPU, None)
     assert {one.topic: one.after for one in policy.destinations} == {
         **dict.fromkeys([MAIN, topic("spare"), *map(topic, TEAMS)], 0),
         PAGER: 900,
     }
-    assert (policy.interval, policy.skip_first) == (300, False)
+    assert (policy.interval, policy.limit, policy.daily_after) == (300, None, None)
     assert (policy.quiet_hours, policy.ops_item, policy.tags_unknown) == ((), None, True)
 
 
@@ -235,7 +233,7 @@ def test_unreadable_tags_never_start_a_runbook_on_a_guess(others_have_it):
         (selector(), {"runbook": restart if others_have_it else None}),
     ]
     policy = book(rules=rules).policy(CPU, None)
-    assert (policy.runbook, policy.ops_item) == (None, None)
+    assert (bool(policy.runbook), policy.ops_item) == (others_have_it, None)
 
 
 def test_unreadable_tags_change_nothing_where_no_route_depends_on_them():

@@ -1,5 +1,6 @@
 """Who is told of an alarm, and how often: from its rules, the top-level settings and its tags."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -167,19 +168,7 @@ class Rulebook:
         guesses += [{"alarmloop:topic": topic} for topic in self.extra_topic_arns]
         untagged = self.policy(arn, {})
         routes = [untagged, *(self.policy(arn, tags) for tags in guesses)]
-        if all(route == untagged for route in routes):
-            return untagged
-        destinations = [destination for route in routes for destination in route.destinations]
-        return untagged._replace(
-            destinations=_first_for_each_topic(sorted(destinations, key=lambda to: to.after)),
-            interval=min(route.interval for route in routes),
-            # Nothing is held back, opened or run on a guess.
-            skip_first=False,
-            quiet_hours=(),
-            ops_item=None,
-            runbook=None,
-            tags_unknown=True,
-        )
+        return untagged if all(route == untagged for route in routes) else _cover(routes)
 
 
 def inherit(rules: Sequence[Rule]) -> Policy:
@@ -225,6 +214,36 @@ def _notifies_on_clear(setters: Sequence[Rule | Escalation], message_format: str
         if setter.message_format == message_format == "cloudwatch":
             break  # A pager needs its OK, so only a setting beside its format can turn that off.
     return message_format != "event"
+
+
+def _cover(routes: Sequence[Policy]) -> Policy:
+    """Returns one policy that tells everyone whom any of the routes would tell, and no later.
+
+    Each setting counts. Another route's flap window or limit could swallow a page for good.
+    """
+
+    def agreed(setting: str) -> Any:  # noqa: ANN401
+        first, *others = (getattr(route, setting) for route in routes)
+        return first if all(other == first for other in others) else None
+
+    destinations = [destination for route in routes for destination in route.destinations]
+    most = max(routes, key=lambda route: (route.limit or math.inf, not route.daily_after))
+    return routes[0]._replace(
+        destinations=_first_for_each_topic(sorted(destinations, key=lambda to: to.after)),
+        interval=min(route.interval for route in routes),
+        max_retries=most.max_retries,
+        backoff_factor=min(route.backoff_factor for route in routes),
+        max_interval=min(route.max_interval for route in routes),
+        flap_window=min(route.flap_window for route in routes),
+        skip_first=all(route.skip_first for route in routes),
+        quiet_hours=agreed("quiet_hours") or (),
+        when_data_is_lost=agreed("when_data_is_lost") or "continue",
+        ack_timeout=min((route.ack_timeout for route in routes if route.ack_timeout), default=None),
+        # Nothing is opened or run on a guess.
+        ops_item=agreed("ops_item"),
+        runbook=agreed("runbook"),
+        tags_unknown=True,
+    )
 
 
 def _first_for_each_topic(destinations: Sequence[Destination]) -> tuple[Destination, ...]:
