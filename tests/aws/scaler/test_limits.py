@@ -2,6 +2,7 @@
 
 import pytest
 
+from alarmloop.scaler.core.sizing.limits import Limit, Size
 from tests.aws.scaler.support import acted
 
 ALWAYS = {"days": list(range(7)), "start_minute": 0, "end_minute": 0, "time_zone": "UTC"}
@@ -61,3 +62,21 @@ def test_a_guard_that_holds_up_a_pin_leaves_the_wanted_size_as_it_is(world):
     (answer,) = world.run(1)
 
     assert (codes(answer), answer["wanted"], answer["actions"]) == (["pin", "pin_guard"], 2, [])
+
+
+def test_instances_that_run_but_do_not_serve_leave_less_room_under_the_maximum(world):
+    world.deploy(max_instances=5)
+    fleet = world.add_fleet(5, 4)
+    world.add_group()
+    world.cpu = 95
+    for machine in fleet[:2]:
+        machine.failing_health_checks = True
+    answers = world.run(2)
+
+    assert not acted(answers, "start")
+    assert codes(answers[-1])[-1] == "max_running"
+    assert "the fleet cannot grow: max_instances is 5" in answers[-1]["problems"]
+
+
+def test_a_ceiling_of_zero_is_not_named_where_none_is_wanted():
+    assert Size(0).within({"max_running": Limit("no room", at_most=0)}) == Size(0)

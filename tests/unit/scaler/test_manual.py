@@ -49,7 +49,7 @@ def test_the_limits_are_listed_in_their_order_of_precedence():
     in_order = [
         *limits.on_capacity(settings, demand, Basis.LOAD, capacity, fleet.recent, memory, 0),
         *limits.on_instances(settings, mode, demand, fleet, guards, 0),
-        *limits.on_step(settings, fleet, guards),
+        *limits.on_step(settings, mode, fleet, guards),
     ]
 
     assert [code for code, *_ in rows("scaler.md", "Why the fleet is this size")] == in_order

@@ -59,12 +59,13 @@ def decide(
         .within(limits.on_capacity(settings, demand, advice.basis, capacity, recent, memory, now))
         .within(limits.on_instances(settings, mode, demand, fleet, guards, now))
     )
-    step = Size(wanted.value).within(limits.on_step(settings, fleet, guards))
+    step = Size(wanted.value).within(limits.on_step(settings, mode, fleet, guards))
     decisive = [limit.words for limit in (*wanted.applied[-1:], *step.applied[-1:])]
     reason = "; ".join(dict.fromkeys(filter(None, [demand.reason, advice.reason, *decisive])))
     planned = plan(settings, mode, fleet, Goal(wanted.value, step.value, reason), guards, now)
 
-    guards, stall, problems = diagnose(settings, mode, fleet, demand, wanted, guards, planned, now)
+    size = Size(wanted.value, (*wanted.applied, *step.applied))
+    guards, stall, problems = diagnose(settings, mode, fleet, demand, size, guards, planned, now)
     if mode.pause or settings.observe_only:
         fleet_memory = withheld(settings, fleet, now)
     else:
@@ -72,7 +73,7 @@ def decide(
     return Decision(
         demand=demand,
         wanted=wanted.value,
-        limits=(*wanted.applied, *step.applied),
+        limits=size.applied,
         guards=guards,
         plan=planned,
         problems=problems,

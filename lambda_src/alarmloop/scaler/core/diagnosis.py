@@ -190,6 +190,8 @@ def _of_growth(fleet: Fleet, wanted: Size, plan: Plan) -> Iterator[Finding]:
         yield Condition.AT_MAXIMUM.found(wanted.value)
     if plan.shortage:
         yield plan.shortage
+    elif no_room := wanted.limited_by("max_running"):
+        yield Finding(Condition.AT_MAXIMUM, no_room.words)
     elif fleet.memory.failed_starts >= MOST_FAILED_STARTS and wanted.value > len(fleet.serving):
         yield Condition.STARTS_FAILING.found(fleet.memory.failed_starts)
 

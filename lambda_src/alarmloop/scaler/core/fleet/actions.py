@@ -131,18 +131,12 @@ def withheld(settings: Settings, fleet: Fleet, now: float) -> FleetMemory:
 def _grow(mode: Mode, fleet: Fleet, goal: Goal, now: float) -> Plan:
     """Returns a recall of draining instances, and a start of spares for the rest."""
     recalled = selection.to_recall(fleet, goal.this_tick - fleet.size)
-    missing = room = goal.this_tick - fleet.size - len(recalled)
-    if mode.maximum is not None:
-        room = max(0, min(missing, mode.maximum - fleet.running))
+    needed = goal.this_tick - fleet.size - len(recalled)
     if mode.maintenance:  # Patching needs them all, even those of a zone that takes no traffic.
-        started = tuple(spare.id for spare in selection.spares(fleet, fleet.records, now)[:room])
+        started = tuple(spare.id for spare in selection.spares(fleet, fleet.records, now)[:needed])
     else:
-        started = selection.to_start(fleet, fleet.records, room, now)
-    shortage = None
-    if len(started) < room:
-        shortage = Condition.NO_SPARES.found(room - len(started))
-    elif room < missing:
-        shortage = Condition.AT_MAXIMUM.found(mode.maximum)
+        started = selection.to_start(fleet, fleet.records, needed, now)
+    shortage = Condition.NO_SPARES.found(needed - len(started)) if len(started) < needed else None
     reason = f"{goal.reason}; {shortage.words}" if shortage else goal.reason
     chosen = ((ActionKind.RECALL, recalled), (ActionKind.START, started))
     return Plan([Action(kind, ids, reason) for kind, ids in chosen if ids], reason, shortage)

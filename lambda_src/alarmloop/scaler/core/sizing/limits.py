@@ -33,7 +33,7 @@ _WAITING = "waiting to see the effect of the last step"
 
 class Limit(NamedTuple):
     words: str
-    at_least: int = 0
+    at_least: int = -sys.maxsize
     at_most: int = sys.maxsize
 
 
@@ -116,12 +116,13 @@ def on_instances(
     }
 
 
-def on_step(settings: Settings, fleet: Fleet, guards: Guards) -> Limits:
+def on_step(settings: Settings, mode: Mode, fleet: Fleet, guards: Guards) -> Limits:
     """Returns the limits on how far one tick goes towards the size that is wanted."""
     serving, guard = len(fleet.serving), guards.first_to_block(Blocks.PIN)
     up, down = settings.max_step_out, settings.max_step_in
     return {
         "max_step_out": Limit(f"max_step_out is {up}", at_most=fleet.size + up) if up else None,
+        "max_running": None if mode.maximum is None else _max_running(mode.maximum, fleet),
         "max_step_in": Limit(f"max_step_in is {down}", at_least=serving - down) if down else None,
         "pin_guard": Limit(_no_scale_in(guard), at_least=serving) if guard else None,
     }
@@ -275,6 +276,12 @@ def _maintenance(fleet: Fleet) -> Limit:
     """Returns a size of every instance that can be started or recalled, for patching."""
     available = fleet.having(*CAPACITY, Phase.DRAINING, Phase.STOPPED)
     return _exactly(len(available), Condition.MAINTENANCE.words)
+
+
+def _max_running(maximum: int, fleet: Fleet) -> Limit:
+    """Returns a ceiling on starts. Instances that are on but cannot serve count as running."""
+    room = len(fleet.phases[Phase.DRAINING]) + max(0, maximum - fleet.running)
+    return Limit(Condition.AT_MAXIMUM.words.format(maximum), at_most=fleet.size + room)
 
 
 def _on_growth(capacity: Capacity, most: int, words: str) -> Limit:
