@@ -115,6 +115,27 @@ def test_a_paused_alarms_repeat_joins_no_message(world, pause):
     assert re.search(r"db-000 .*(snoozed by ana|muted by)", world.sends()[-1].body)
 
 
+def test_a_faster_neighbour_does_not_use_up_an_alarms_reminders_early(world):
+    world.apply(
+        message_format="text",
+        interval="1h",
+        limit=4,
+        rules=[(selector(["db-001"]), {"interval": "5m", "limit": None})],
+    )
+    cascade(world, names(2), seconds=1)
+    sent = [world.ask(time, "why", "db-000")["episode"]["sent"] for time in ("14:25", "14:40")]
+    assert sent == [3, 4]
+
+
+def test_a_groups_next_reminder_allows_for_the_quiet_hours_of_all_its_alarms(sqs_world):
+    lunch = {"days": [0], "start_minute": 12 * 60 + 45, "end_minute": 14 * 60, "time_zone": "UTC"}
+    sqs_world.apply(message_format="text", interval="1h", quiet_hours=[lunch])
+    sqs_world.fire("12:00", "db-000")
+    sqs_world.fire("12:20", "db-001")
+    sqs_world.expect("12:00", "12:20", "14:00", until="14:10")
+    assert "due in about 1h40m." in sqs_world.sends()[1].body
+
+
 def test_good_news_brings_no_repeat_forward(world):
     world.apply(message_format="text", interval="1h")
     cascade(world, names(2), seconds=1)

@@ -85,10 +85,10 @@ def _notification(
 
 
 def _is_on_time(delivery: Delivery, late_by: float, gap: float) -> bool:
-    """Returns whether it keeps the rhythm. If not, the interval restarts, and no burst follows."""
+    """Returns whether it keeps the rhythm. A late one restarts it, so that no burst follows."""
     grace = min(_ON_TIME, gap / 2)
     # A retry after a crash may be a duplicate, so it keeps the rhythm for as long as there is room.
-    return -grace <= late_by <= (gap - grace if delivery.in_flight else grace)
+    return late_by <= (gap - grace if delivery.in_flight else grace)
 
 
 def first_unpaused_at(episode: Episode, now: float) -> float:

@@ -136,10 +136,10 @@ def without_outbox(members: Sequence[Member], now: float) -> Iterator[GroupMessa
 
 
 def _with_early_repeat(member: Member, now: float) -> Member:
-    """Returns it with its repeat, in the second half of its interval. So a group keeps in step."""
+    """Returns it with its repeat, in the second half of its interval. That saves a message."""
     if repeat := member.next_repeat:
-        last_sent_at = member.episode.delivery_to(repeat.destination).last_sent_at or 0
-        if now >= (last_sent_at + repeat.due_at) / 2:
+        interval_began_at = member.episode.delivery_to(repeat.destination).anchor or 0
+        if now >= (interval_began_at + repeat.due_at) / 2:
             return member._replace(send=repeat, next_repeat=None)
     return member
 

@@ -13,6 +13,7 @@ from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages.message import roughly, shorten, utc_time
 from alarmloop.reminder.messages.notification import STATES, Notification
 from alarmloop.reminder.messages.prose import Headline, Item, Prose, tag_list
+from alarmloop.windows import all_closed_at
 
 MOST_NAMED = 50
 # In the order in which alarms are named. What is news comes before what was said already.
@@ -155,7 +156,11 @@ class Group:
         if not any(member.episode.open for member in members):
             return "None of them is in ALARM, and reminders end here."
         if times := [alarm.next_at for _, alarm in self.named if alarm.next_at]:
-            times += [member.next_repeat.due_at for member in members if member.next_repeat]
+            times += [
+                all_closed_at(alarm.policy.quiet_hours, member.next_repeat.due_at)
+                for member, alarm in self.named
+                if member.next_repeat
+            ]
             return f"The next reminder is due in about {roughly(min(times) - self.now)}."
         if acks := [ack for _, alarm in self.named if (ack := alarm.acknowledgement)]:
             lapses_at = min((ack.until for ack in acks if ack.until), default=None)
