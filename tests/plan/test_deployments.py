@@ -37,6 +37,8 @@ def test_the_reminder_loads_its_planned_config(plan):
     assert [settings.ledger_table, settings.history_table] == [table["name"] for table in tables]
     assert settings.state_machine_arn == config.STATE_MACHINE_ARN
     assert plan.config("reminder/ack_page[0]") == {
+        "name": settings.name,
+        "region": settings.region,
         "ledger_table": settings.ledger_table,
         "history_table": settings.history_table,
     }

@@ -7,12 +7,18 @@ module "function" {
   description     = "The page behind the acknowledge links of the reminder ${var.name}."
   serves_commands = false
   timeout_seconds = 30
-  config          = { ledger_table = var.tables.ledger.name, history_table = var.tables.history.name }
   statements      = local.statements
   function        = var.function
   iam             = var.iam
   kms_key_arn     = var.kms_key_arn
   tags            = var.tags
+
+  config = {
+    name          = var.name
+    region        = var.region
+    ledger_table  = var.tables.ledger.name
+    history_table = var.tables.history.name
+  }
 }
 
 # With authorization NONE, the provider also adds the two permissions that make the URL public.
