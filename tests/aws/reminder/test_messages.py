@@ -1,4 +1,4 @@
-"""What subscribers receive, checked where possible against payloads that AWS really sent."""
+"""What subscribers receive."""
 
 import html
 import json
@@ -11,7 +11,6 @@ import pytest
 from dev.sim.reminder.cloudwatch import CPU, HOME
 from dev.sim.reminder.config import MAIN, destination, selector, topic
 from dev.sim.reminder.sns import AmazonQ, PagerDuty, Subscriber
-from tests.aws.reminder.alarm_kinds import KINDS
 
 FORMATS = ("event", "cloudwatch", "chatbot", "text")
 PAGE = {"base_url": "https://page.example/", "valid_for": 3600}
@@ -22,57 +21,6 @@ def first_message(world, message_format, name="cpu", **options):
     world.fire(name=name)
     world.until("12:01")
     return world.sns.deliveries[0]
-
-
-def paths(value, path=""):
-    if isinstance(value, dict):
-        return {path}.union(*(paths(inner, f"{path}.{key}") for key, inner in value.items()))
-    return {path}.union(*(paths(one, path) for one in value)) if isinstance(value, list) else {path}
-
-
-def test_every_published_event_is_announced_or_ignored(sqs_world, shared):
-    world = sqs_world
-    world.apply(escalations=[destination(topic(name), name) for name in FORMATS[1:]])
-    files = sorted((shared / "reminder/samples").glob("event-*.json"))
-    assert files
-    for file in files:
-        text = file.read_text()
-        event, state = json.loads(text), json.loads(text)["detail"]["state"]
-        world.tables.ledger.items.clear()
-        world.tables.outbox.items.clear()
-        world.sns.deliveries.clear()
-        world.queue.put(text)
-        world.until(world.cloud.now + 10)
-        entry = (
-            event["detail-type"] == "CloudWatch Alarm State Change" and state["value"] == "ALARM"
-        )
-        announced = entry and "actionsSuppressedBy" not in state
-        assert len(world.messages("ALARM: ", topic("text"))) == announced, file.name
-        assert [one.body for one in world.sends()] == [text] * announced
-    assert not world.log.problems
-
-
-@pytest.mark.parametrize(
-    ("sample", "kind"),
-    [
-        ("metric-2026", "metric"),
-        ("metric-alarm", "metric"),
-        ("legacy-2016", "metric"),
-        ("ok-quoted-description", "metric"),
-        ("metric-math-alarm", "math"),
-        ("anomaly-ok", "anomaly"),
-        ("composite-alarm", "composite"),
-    ],
-)
-def test_the_cloudwatch_format_has_every_field_of_a_real_payload(sqs_world, shared, sample, kind):
-    real = json.loads((shared / f"reminder/samples/sns-{sample}.json").read_text())
-    child = {"arn": "arn:web", "state": {"value": "ALARM", "timestamp": "2027-01-04T12:00:00Z"}}
-    reason = {"StateReasonData": json.dumps({"triggeringAlarms": [child]})}
-    sqs_world.apply(message_format="cloudwatch")
-    sqs_world.cloudwatch.create("cpu", definition=KINDS[kind][0] | reason)
-    sqs_world.fire(lost=True)
-    sqs_world.until("12:05")
-    assert paths(real) <= paths(sqs_world.sends()[0].json)
 
 
 def test_the_cloudwatch_format_spells_things_as_cloudwatch_does(sqs_world):

@@ -1,10 +1,14 @@
-"""The fields of CloudWatch's payloads, both ways, on fixtures that every clone has."""
+"""The fields of CloudWatch's payloads, both ways, on fixtures that every clone has.
+
+Where payloads that AWS really sent lie beside the checkout, the fixtures are held against them.
+"""
 
 import json
 from pathlib import Path
 
 import pytest
 
+from dev.sim.reminder.config import destination, topic
 from tests.aws.reminder.alarm_kinds import KINDS
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/reminder/payloads"
@@ -71,3 +75,78 @@ def test_a_metric_math_event_gives_its_queries(sqs_world):
             "ReturnData": False,
         },
     ]
+
+
+def announcements(world, text):
+    """Returns how many messages each format makes of one event. `event` must pass it on whole."""
+    formats = ("cloudwatch", "chatbot", "text")
+    world.apply(escalations=[destination(topic(name), name) for name in formats])
+    for store in (world.tables.ledger.items, world.tables.outbox.items, world.sns.deliveries):
+        store.clear()
+    world.queue.put(text)
+    world.until(world.cloud.now + 10)
+    assert {message.body for message in world.sends()} <= {text}
+    assert not world.log.problems
+    return {len(world.sends()), *(len(world.sends(topic(name))) for name in formats)}
+
+
+@pytest.mark.parametrize(
+    ("event", "count"),
+    [
+        pytest.param(event, count, id=event["detail"]["alarmName"])
+        for outcome, count in (("announced", 1), ("ignored", 0))
+        for event in fixture("events")[outcome]
+    ],
+)
+def test_every_kind_of_event_is_announced_or_ignored(sqs_world, event, count):
+    arn = f"arn:aws:cloudwatch:us-east-1:123456789012:alarm:{event['detail']['alarmName']}"
+    envelope = {"account": "123456789012", "region": "us-east-1", "resources": [arn]}
+    assert announcements(sqs_world, json.dumps(envelope | event)) == {count}
+
+
+def test_so_is_every_published_event(sqs_world, shared):
+    files = sorted((shared / "reminder/samples").glob("event-*.json"))
+    assert files
+    for file in files:
+        event = json.loads(file.read_text())
+        state = event["detail"]["state"]
+        is_change = event["detail-type"] == "CloudWatch Alarm State Change"
+        announced = is_change and state["value"] == "ALARM" and "actionsSuppressedBy" not in state
+        assert announcements(sqs_world, file.read_text()) == {announced}, file.name
+
+
+def paths(value, path=""):
+    if isinstance(value, list):
+        return {path}.union(*(paths(item, path) for item in value))
+    fields = value.items() if isinstance(value, dict) else ()
+    return {path}.union(*(paths(inner, f"{path}.{key}") for key, inner in fields))
+
+
+def fields_of(kind):
+    fields = fixture("cloudwatch_fields")
+    return {"", *fields["every kind"], *fields[kind]}
+
+
+REAL_PAYLOADS = {
+    "metric": ["metric-2026", "metric-alarm", "legacy-2016", "ok-quoted-description"],
+    "math": ["metric-math-alarm"],
+    "anomaly": ["anomaly-ok"],
+    "composite": ["composite-alarm"],
+}
+
+
+@pytest.mark.parametrize("kind", REAL_PAYLOADS)
+def test_an_alarm_whose_event_was_lost_has_every_field_that_cloudwatch_sends(sqs_world, kind):
+    child = {"arn": "arn:web", "state": {"value": "ALARM", "timestamp": "2027-01-04T12:00:00Z"}}
+    reason = {"StateReasonData": json.dumps({"triggeringAlarms": [child]})}
+    sqs_world.apply(message_format="cloudwatch")
+    sqs_world.cloudwatch.create("cpu", definition=KINDS[kind][0] | reason)
+    sqs_world.fire(lost=True)
+    sqs_world.until("12:05")
+    assert fields_of(kind) <= paths(sqs_world.sends()[0].json)
+
+
+def test_those_are_the_fields_of_real_payloads(shared):
+    for kind, samples in REAL_PAYLOADS.items():
+        files = (shared / f"reminder/samples/sns-{sample}.json" for sample in samples)
+        assert paths([json.loads(file.read_text()) for file in files]) == fields_of(kind)
