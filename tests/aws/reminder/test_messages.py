@@ -11,6 +11,7 @@ import pytest
 from dev.sim.reminder.cloudwatch import CPU, HOME
 from dev.sim.reminder.config import MAIN, destination, selector, topic
 from dev.sim.reminder.sns import AmazonQ, PagerDuty, Subscriber
+from tests.aws.reminder.test_payloads import paths
 
 FORMATS = ("event", "cloudwatch", "chatbot", "text")
 PAGE = {"base_url": "https://page.example/", "valid_for": 3600}
