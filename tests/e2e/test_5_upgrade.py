@@ -1,4 +1,4 @@
-"""The first release is applied and used, and then today's code is applied over it."""
+"""Each earlier release is applied and used, and then today's code is applied over it."""
 
 import json
 import shutil
@@ -13,7 +13,7 @@ from dev.pilot import Inbox
 from dev.tools import ROOT
 from tests.support.e2e import REMINDERS, SANDBOX, Alarms, ask
 
-RELEASE = "810862d"  # Stores format 1.
+RELEASES = {"v1": "810862d", "v2": "d7f3928"}  # By the format that each stores.
 STORES = {
     "aws_dynamodb_table",
     "aws_sqs_queue",
@@ -22,17 +22,22 @@ STORES = {
 }
 
 
+@pytest.fixture(params=RELEASES)
+def version(request):
+    return request.param
+
+
 @pytest.fixture
-def root(thorough, tmp_path, name):
+def root(thorough, tmp_path, name, version):
     if SANDBOX:
         pytest.skip("it leaves its stack to go with the emulator")
-    release = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    release = subprocess.run(["git", "archive", RELEASES[version]], cwd=ROOT, capture_output=True)
     if release.returncode:
-        pytest.skip(f"this checkout lacks commit {RELEASE}")
+        pytest.skip(f"this checkout lacks commit {RELEASES[version]}")
     root = Path(shutil.copytree(Path(__file__).with_name("upgrade-root"), tmp_path / "root"))
     (root / "alarmloop").mkdir()
     subprocess.run(["tar", "-x"], cwd=root / "alarmloop", input=release.stdout, check=True)
-    (root / "terraform.tfvars").write_text(f'prefix = "old-{name}"')
+    (root / "terraform.tfvars").write_text(f'prefix = "{version}-{name}"')
     return root
 
 
@@ -47,8 +52,8 @@ def released_command(function_name, command, **arguments):
     assert "error" not in json.load(answer["Payload"])
 
 
-def test_an_upgrade_keeps_counts_answers_timers_and_a_pin(root, repository, name):
-    prefix = f"old-{name}"
+def test_an_upgrade_keeps_counts_answers_timers_and_a_pin(root, repository, name, version):
+    prefix = f"{version}-{name}"
     run(root, "init")
     run(root, "apply", "-auto-approve", "-parallelism=60")
     stack = terraform.outputs(root)["stack"]
