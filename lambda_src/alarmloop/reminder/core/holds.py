@@ -51,6 +51,7 @@ class Code(Enum):
         return Hold(self, self.value.format(*details), until)
 
 
+_PRECEDENCE = tuple(Code)
 IN_CLOUDWATCH = (Code.ACTIONS_DISABLED, Code.SUPPRESSED, Code.MUTE_RULE)
 
 
@@ -189,8 +190,8 @@ def on_decision(
     """Returns what must be waited out before anything that was seen is taken in."""
     if episode and episode.lease_until > now:
         return Code.BEING_SENT.hold(until=episode.lease_until)
-    may_begin = entry and not (episode and episode.firing)
-    if entry and may_begin and (verdict.watched is None or policy.tags_unknown):
+    already_firing = episode and episode.firing
+    if entry and not already_firing and (verdict.watched is None or policy.tags_unknown):
         wait = _WAIT_FOR_SELECTING_TAGS if verdict.watched is None else _WAIT_FOR_ROUTING_TAGS
         if now < entry.at + wait:
             return Code.TAGS_UNKNOWN.hold(until=entry.at + wait)
@@ -205,7 +206,7 @@ def on_next_episode(ended: Episode, now: float) -> Hold | None:
 
 
 def first(holds: Iterable[Hold]) -> Hold | None:
-    return min(holds, key=lambda hold: list(Code).index(hold.code), default=None)
+    return min(holds, key=lambda hold: _PRECEDENCE.index(hold.code), default=None)
 
 
 def answers_in_force(alarm: Subject, now: float) -> list[Answer]:

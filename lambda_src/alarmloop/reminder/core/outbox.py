@@ -169,10 +169,11 @@ def next_log(
     row: Row, topic: str, stored: Episode | None, receipts: Mapping[str, Receipt]
 ) -> RowLog:
     """Returns the row's log after its group's turn. `receipts` are by their episodes' ids."""
-    if stored and points_to(stored, topic, row):
+    receipt = stored and receipts.get(stored.id)
+    if stored and (receipt or row.waiting) and points_to(stored, topic, row):
         delivery = with_receipts(stored, row.log).delivery(topic)
         send_id = delivery and _send_id(stored, delivery)
-        if receipt := receipts.get(stored.id):
+        if receipt:
             return RowLog(send_id or row.send_id, (*_unsaved(stored, row.log), receipt))
         if send_id:  # It has been paused since it was queued, and its episode will withdraw it.
             return row.log

@@ -135,10 +135,10 @@ class Ledger:
         return revision
 
 
-def _expiry(given: Answers, done_at: float) -> int:
+def _expiry(given: Answers, now: float) -> int:
     """Returns when a finished episode's item may go. A snooze keeps it for longer."""
-    snooze = given.snooze(done_at)
-    return int(max(done_at + _KEPT_WHEN_DONE, snooze.until + 1 if snooze else 0))
+    snooze = given.snooze(now)
+    return int(max(now + _KEPT_WHEN_DONE, snooze.until + 1 if snooze else 0))
 
 
 def _parse(item: Item, silences: tuple[Silence, ...], arn: str = "") -> LedgerItem:

@@ -16,6 +16,7 @@ Item = Mapping[str, Any]
 
 KEY = "id"  # Every table's partition key.
 _BATCH_ATTEMPTS = 8
+_SERIALIZER, _DESERIALIZER = TypeSerializer(), TypeDeserializer()
 
 
 class ConflictError(Exception):
@@ -135,8 +136,8 @@ def _read_options(only: Sequence[str]) -> dict[str, object]:
 
 
 def _typed(item: Item) -> Item:
-    return {name: TypeSerializer().serialize(value) for name, value in item.items()}
+    return {name: _SERIALIZER.serialize(value) for name, value in item.items()}
 
 
 def _plain(item: Item) -> Item:
-    return {name: TypeDeserializer().deserialize(value) for name, value in item.items()}
+    return {name: _DESERIALIZER.deserialize(value) for name, value in item.items()}
