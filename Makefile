@@ -3,10 +3,13 @@ BIN := .venv/bin
 VENV := .venv/installed
 OLD_BOTO3 := .tools/old-boto3
 BENCH ?= scaling morning scaler_workers scaler_cost scaler_tick reminder_load reminder_faults reminder_cost cold_start
+SOAK ?= reminder scaler
+MINUTES ?= 10
+SEED ?= 0
 TOOLS := tool-terraform tool-tflint tool-chromium
 
 .PHONY: help demo check test test-unit test-aws test-old-boto3 test-plan test-e2e test-all \
-	beside-e2e all-thorough all-upgrade lint lint-python format bench clean tools $(TOOLS)
+	beside-e2e all-thorough all-upgrade lint lint-python format bench soak clean tools $(TOOLS)
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -69,6 +72,11 @@ format: tool-terraform ## Format the code, and write the modules' input and outp
 
 bench: $(VENV) ## The figures in docs/benchmarks.md; BENCH=scaling runs one
 	@for name in $(BENCH); do $(BIN)/python -m dev.bench.$$name || exit; done
+
+soak: $(VENV) ## Judge the promises on generated worlds: MINUTES=10 for each half, from SEED=0
+	@status=0; for half in $(SOAK); do \
+		$(BIN)/python -m dev.soak.$$half --minutes $(MINUTES) --first-seed $(SEED) || status=1; \
+	done; exit $$status
 
 clean: ## Remove .venv and .tools. System packages stay
 	rm -rf .venv .tools

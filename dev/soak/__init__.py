@@ -1,0 +1,1 @@
+"""Each half's promises, judged from outside on generated worlds."""
