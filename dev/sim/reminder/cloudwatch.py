@@ -1,6 +1,7 @@
 """Alarms in any number of accounts and regions, with their tags, history and mute rules."""
 
 import json
+import math
 import random
 import uuid
 from collections import defaultdict
@@ -25,6 +26,16 @@ CPU = {
     "ComparisonOperator": "GreaterThanThreshold",
     "Threshold": 90.0,
 }
+
+
+def composite(rule: str, suppressor: str | None = None) -> Json:
+    """Returns a definition for `create`. The alarm's state is still whatever it is set to."""
+    suppression = {
+        "ActionsSuppressor": suppressor,
+        "ActionsSuppressorWaitPeriod": 0,
+        "ActionsSuppressorExtensionPeriod": 0,
+    }
+    return {"AlarmRule": rule} | (suppression if suppressor else {})
 
 
 @dataclass
@@ -131,9 +142,24 @@ class FakeCloudWatch:
             for kind in AlarmTypes
         }
 
-    def describe_alarm_history(self, AlarmName: str, MaxRecords: int, **_: Any) -> Json:
+    def describe_alarm_history(
+        self,
+        AlarmName: str,
+        AlarmTypes: Sequence[str] = ("MetricAlarm",),
+        StartDate: datetime | float = -math.inf,
+        EndDate: datetime | float = math.inf,
+        ScanBy: str = "TimestampDescending",
+        MaxRecords: int = 100,
+        NextToken: str | None = None,
+        **_: Any,
+    ) -> Json:
         alarm = self._here().get(AlarmName)
-        return {"AlarmHistoryItems": alarm.history[::-1][:MaxRecords] if alarm else []}
+        history = alarm.history if alarm and alarm.type in AlarmTypes else []
+        start, end = _seconds(StartDate), _seconds(EndDate)
+        items = [item for item in history if start <= _seconds(item["Timestamp"]) <= end]
+        ordered = items if ScanBy == "TimestampAscending" else items[::-1]
+        found, more = page(ordered, NextToken, MaxRecords)
+        return {"AlarmHistoryItems": found, **more}
 
     def list_tags_for_resource(self, ResourceARN: str) -> Json:
         if not (alarm := self._by_arn(ResourceARN)):
@@ -179,6 +205,10 @@ def _time(moment: float) -> datetime:
     return datetime.fromtimestamp(moment, UTC)
 
 
+def _seconds(moment: datetime | float) -> float:
+    return moment.timestamp() if isinstance(moment, datetime) else moment
+
+
 def _tags(alarm: Alarm) -> list[Json]:
     return [{"Key": key, "Value": value} for key, value in alarm.tags.items()]
 
@@ -201,7 +231,8 @@ def _event_configuration(record: Json) -> Json:
 
 def _event_subject(record: Json) -> Json:
     if "AlarmRule" in record:
-        return {"alarmRule": record["AlarmRule"]}
+        keys = [key for key in record if key == "AlarmRule" or key.startswith("ActionsSuppressor")]
+        return {key[0].lower() + key[1:]: record[key] for key in keys}
     if "MetricName" not in record:
         return {}
     metric = {

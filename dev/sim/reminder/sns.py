@@ -6,10 +6,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from alarmloop.records import Json
-from dev.sim.cloud import AwsError, Cloud
+from dev.sim.cloud import ACCOUNT, REGION, AwsError, Cloud, page
 
 _FIFO_ID = re.compile(r"[!-~]{1,128}")
 _DEDUPLICATION = 300
+_EMAIL = ("email", "email-json")
+_ENDPOINTS = {
+    "email": "on-call@example.com",
+    "email-json": "on-call@example.com",
+    "sms": "+15555550100",
+    "http": "http://hooks.example.com/alarms",
+    "https": "https://hooks.example.com/alarms",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,8 +46,17 @@ class Subscriber:
     confirmed: bool = True
     received: list[Delivery] = field(default_factory=list)
     dropped: list[Delivery] = field(default_factory=list)
+    suspended: bool = False
+
+    @property
+    def endpoint(self) -> str:
+        queue = f"arn:aws:{self.protocol}:{REGION}:{ACCOUNT}:subscriber"
+        return _ENDPOINTS.get(self.protocol, queue)
 
     def offer(self, delivery: Delivery) -> None:
+        if self.protocol in _EMAIL and self.confirmed and self.had_ten_in_a_second(delivery.at):
+            # SNS tells nobody: the subscription just goes back to pending.
+            self.confirmed, self.suspended = False, True
         own = replace(
             delivery, bodies={"default": delivery.bodies.get(self.protocol, delivery.body)}
         )
@@ -47,6 +64,9 @@ class Subscriber:
 
     def accepts(self, delivery: Delivery) -> bool:
         return True
+
+    def had_ten_in_a_second(self, now: float) -> bool:
+        return len(self.received) >= 10 and self.received[-10].at > now - 1
 
 
 @dataclass
@@ -76,6 +96,10 @@ class AmazonQ(Subscriber):
 
     protocol: str = "https"
 
+    @property
+    def endpoint(self) -> str:
+        return "https://global.sns-api.chatbot.amazonaws.com"
+
     def accepts(self, delivery: Delivery) -> bool:
         body = _json_object(delivery.body)
         content = body.get("content", {})
@@ -85,8 +109,7 @@ class AmazonQ(Subscriber):
             and len(content.get("title", "")) <= 250
         )
         is_alarm = {"AlarmName", "AlarmArn", "NewStateValue"} <= body.keys()
-        throttled = sum(earlier.at > delivery.at - 1 for earlier in self.received[-10:]) == 10
-        return (is_custom or is_alarm) and not throttled
+        return (is_custom or is_alarm) and not self.had_ten_in_a_second(delivery.at)
 
 
 def _json_object(body: str) -> Json:
@@ -99,10 +122,12 @@ class FakeSNS:
         self.keys: dict[str, str] = {}
         # A topic that is not listed counts as having one subscriber, which takes everything.
         self.subscribers: dict[str, list[Subscriber]] = {}
+        self.missing: set[str] = set()  # Topics that do not exist.
         self._cloud = cloud
         self._seen: dict[tuple[str, str], float] = {}
 
     def publish(self, TopicArn: str, Subject: str, Message: str, **options: Any) -> Json:
+        self._check_exists(TopicArn)
         attributes = options.get("MessageAttributes", {})
         values = {name: value["StringValue"] for name, value in attributes.items()}
         group, unique = options.get("MessageGroupId"), options.get("MessageDeduplicationId")
@@ -133,13 +158,34 @@ class FakeSNS:
         return {}
 
     def get_topic_attributes(self, TopicArn: str) -> Json:
-        confirmed = [
-            subscriber.confirmed
-            for subscriber in self.subscribers.get(TopicArn, [Subscriber("sqs")])
-        ]
+        confirmed = [subscriber.confirmed for subscriber in self._subscribers_of(TopicArn)]
         attributes = {
             "SubscriptionsConfirmed": str(confirmed.count(True)),
             "SubscriptionsPending": str(confirmed.count(False)),
         }
         key = self.keys.get(TopicArn)
         return {"Attributes": attributes | ({"KmsMasterKeyId": key} if key else {})}
+
+    def list_subscriptions_by_topic(self, TopicArn: str, NextToken: str | None = None) -> Json:
+        subscriptions = [
+            {
+                "SubscriptionArn": (
+                    f"{TopicArn}:{number}" if subscriber.confirmed else "PendingConfirmation"
+                ),
+                "Owner": ACCOUNT,
+                "Protocol": subscriber.protocol,
+                "Endpoint": subscriber.endpoint,
+                "TopicArn": TopicArn,
+            }
+            for number, subscriber in enumerate(self._subscribers_of(TopicArn))
+        ]
+        found, more = page(subscriptions, NextToken, 100)
+        return {"Subscriptions": found, **more}
+
+    def _subscribers_of(self, topic: str) -> list[Subscriber]:
+        self._check_exists(topic)
+        return self.subscribers.get(topic, [Subscriber("sqs")])
+
+    def _check_exists(self, topic: str) -> None:
+        if topic in self.missing:
+            raise AwsError("NotFound", "Topic does not exist")
