@@ -66,6 +66,29 @@ def plain(value: Any) -> Any:  # noqa: ANN401
     return fields
 
 
+def check(value: Any, kind: Any) -> None:  # noqa: ANN401
+    """Raises TypeError unless a value from outside, and all that it holds, is of its kind."""
+    origin, arguments = get_origin(kind) or kind, get_args(kind)
+    if origin in (UnionType, Union):
+        return None if value is None else check(value, arguments[0])
+    accepted = (int, float) if origin is float else origin
+    if not isinstance(value, accepted):
+        raise TypeError(f"{value!r:.80} is not of type {origin.__name__}")
+    if _is_record(origin):
+        for name, hint in _hints(origin).items():
+            check(getattr(value, name), hint)
+    elif isinstance(value, Mapping):
+        for item in value.values():
+            check(item, arguments[1])
+    elif isinstance(value, tuple):
+        for item in value:
+            check(item, arguments[0])
+    return None
+
+
+_hints = cache(get_type_hints)
+
+
 def _is_record(kind: type) -> bool:
     return hasattr(kind, "_fields") or hasattr(kind, "__dataclass_fields__")
 

@@ -9,6 +9,7 @@ from alarmloop.records import Json
 from dev.sim.cloud import ACCOUNT, REGION, AwsError, Cloud, page
 
 _FIFO_ID = re.compile(r"[!-~]{1,128}")
+_ATTRIBUTE = re.compile("[^\ud800-\udfff\U00010000-\U0010ffff]+")  # An emoji is two surrogates.
 _DEDUPLICATION = 300
 _EMAIL = ("email", "email-json")
 _ENDPOINTS = {
@@ -136,7 +137,8 @@ class FakeSNS:
             "region": TopicArn.split(":")[3] == self._cloud.call.region,
             "Subject": 0 < len(Subject.encode()) < 100 and Subject.isprintable(),
             "Message": len("".join([Message, *values, *values.values()]).encode()) <= 256 * 1024,
-            "MessageAttributes": all(values.values()) and len(values) <= 10,
+            "MessageAttributes": all(map(_ATTRIBUTE.fullmatch, values.values()))
+            and len(values) <= 10,
             "FIFO ids": all(
                 fifo == bool(_FIFO_ID.fullmatch(given or "")) for given in (group, unique)
             ),

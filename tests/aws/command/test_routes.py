@@ -151,16 +151,31 @@ def test_subscribers_that_cannot_be_counted_are_a_warning(team):
     assert "could not be counted" in team.at("12:00", "test").err
 
 
-def test_only_a_test_alarm_pages_and_its_ok_resolves_it(team):
+@pytest.mark.parametrize("group_by", [None, []])
+def test_only_a_test_alarm_pages_and_its_ok_resolves_it(team, group_by):
     pager, slack = team.sns.subscribers[MAIN] = [PagerDuty(), AmazonQ()]
-    team.apply(message_format="auto", group_by=[], escalations=[destination(PAGER, "text", "1h")])
+    team.apply(
+        message_format="auto", group_by=group_by, escalations=[destination(PAGER, "text", "1h")]
+    )
     team.at("12:00", "test")
     assert (len(pager.pages), len(slack.received)) == (0, 1)
 
     team.at("12:01", "test --as-alarm --topic main")
-    assert (pager.pages, pager.open_incidents) == (["TEST from alarmloop (alarmloop)"], set())
+    assert ([name[:4] for name in pager.pages], pager.open_incidents) == (["TEST"], set())
     alarm, ok = pager.received
+    assert alarm.json["Trigger"]["MetricName"]
+    assert ("TriggeringChildren" in alarm.json) is (group_by is not None)
     assert ok.at - alarm.at >= 10
     assert "ack_command" not in alarm.json["alarmloop"]
     assert len(slack.received) == 3
     assert len(team.messages("", PAGER)) == 1
+
+
+def test_a_test_group_leaves_a_real_groups_incident_open(team):
+    (pager,) = team.sns.subscribers[MAIN] = [PagerDuty()]
+    team.apply(message_format="auto", group_by=[])
+    team.fire()
+    team.at("12:02", "test --as-alarm")
+    real, _ = pager.pages
+    assert pager.open_incidents == {real}
+    assert pager.received[0].json.keys() == pager.received[1].json.keys()

@@ -26,7 +26,11 @@ BAND = {
 }
 RATE = [ERRORS | {"ReturnData": False}, {"Id": "e1", "Expression": "RATE(m1)", "Label": "rate"}]
 INSIGHTS = [{"Id": "q1", "Expression": "SELECT MAX(Depth) FROM Queues", "Period": 60}]
-LOGS = {"QueryString": "filter status = 500", "AggregationExpression": "count(*)"}
+LOGS = {
+    "QueryString": "filter status = 500",
+    "AggregationExpression": "count(*)",
+    "LogGroupIdentifiers": ["/shop/web"],
+}
 PERCENTILE = {name: value for name, value in CPU.items() if name != "Statistic"}
 
 KINDS = {

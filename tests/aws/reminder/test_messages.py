@@ -227,3 +227,20 @@ def test_the_next_reminder_is_not_promised_within_quiet_hours(world):
     lunch = {"days": [0], "start_minute": 12 * 60 + 5, "end_minute": 13 * 60, "time_zone": "UTC"}
     assert "is due in 1h." in first_message(world, "text", quiet_hours=[lunch]).body
     world.expect("12:00", "13:00", "13:10")
+
+
+@pytest.mark.parametrize(("name", "message_format"), [("main", "event"), ("main.fifo", "auto")])
+def test_an_emoji_is_kept_out_of_the_attributes_alone(sqs_world, name, message_format):
+    sqs_world.apply(escalations=[destination(topic(f"other-{name}"), message_format)])
+    sqs_world.fire(name="遅い 🔥")
+    sqs_world.until("12:01")
+    (message,) = sqs_world.sends(topic(f"other-{name}"))
+    assert message.attributes["alarm_name"] == "遅い \ufffd"
+    assert message.json["detail"]["alarmName"] == "遅い 🔥"
+
+
+@pytest.mark.parametrize(("name", "fits"), [("cpu", True), ("cpu-" * 9, False), ("café", False)])
+def test_an_sms_ends_in_the_whole_command_or_none(sqs_world, name, fits):
+    sms = first_message(sqs_world, "text", name).bodies["sms"]
+    command = f". Stop: alarmloop reminder ack {name} --name alarmloop --region us-east-1"
+    assert sms.partition(")")[2] == (command if fits else "")

@@ -12,6 +12,7 @@ from dev.sim.reminder.config import destination, topic
 from tests.aws.reminder.alarm_kinds import KINDS
 
 FIXTURES = Path(__file__).parents[2] / "fixtures/reminder/payloads"
+YEAR_0 = "0001-01-01T00:00:00+01:00"
 
 
 def fixture(name):
@@ -50,7 +51,8 @@ def test_a_composite_event_gives_its_rule_children_and_tags(sqs_world):
     ]
     assert body["AlarmRule"] == "ALARM(web) OR ALARM(db)"
     assert (body["AlarmDescription"], body["OldStateValue"]) == ("The shop is down.", "OK")
-    assert (body["AlarmTags"], body["AlarmTagsStatus"]) == ({"team": "shop"}, "COMPLETE")
+    assert body["AlarmTags"] == [{"Key": "team", "Value": "shop"}]
+    assert body["AlarmTagsStatus"] == "SUCCESS"
 
 
 def test_a_suppressed_composite_event_is_not_announced(sqs_world):
@@ -150,3 +152,59 @@ def test_those_are_the_fields_of_real_payloads(shared):
     for kind, samples in REAL_PAYLOADS.items():
         files = (shared / f"reminder/samples/sns-{sample}.json" for sample in samples)
         assert paths([json.loads(file.read_text()) for file in files]) == fields_of(kind)
+
+
+def spoilt(value, bad):
+    """Yields a copy of a JSON document for each of its values, with `bad` in that value's place."""
+    yield bad
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from (value | {key: copy} for copy in spoilt(inner, bad))
+    if isinstance(value, list):
+        for at, inner in enumerate(value):
+            yield from ([*value[:at], copy, *value[at + 1 :]] for copy in spoilt(inner, bad))
+
+
+@pytest.mark.parametrize("bad", [7, ["x"], {"x": {}}, "a\ud83d", YEAR_0])
+def test_an_event_with_any_field_spoilt_is_sent_or_set_aside(sqs_world, bad):
+    """The simulation fails if the function raises, or SNS refuses a message."""
+    world, formats = sqs_world, ("cloudwatch", "text")
+    world.apply(escalations=[destination(topic(name), name) for name in formats], group_by=[])
+    world.fail("DescribeAlarms", "11:00", "13:00")
+    world.until("12:00")
+    events = [
+        json.dumps(event).replace('"alarmName": "', f'"alarmName": "{number}')
+        for name in ("event_math", "event_composite")
+        for number, event in enumerate(spoilt(fixture(name), bad))
+    ]
+    for event in events:
+        world.queue.put(event)
+    world.fire()
+    world.until("12:02")
+    assert any("cpu" in message.body for message in world.sends(topic("text")))
+    set_aside = "".join(world.queue.dead_letters)
+    for field in ("timestamp",) if bad == YEAR_0 else ("reason", "account", "namespace"):
+        assert f'"{field}": {json.dumps(bad)}' in set_aside
+
+
+def test_a_lone_surrogate_inside_the_reason_data_is_passed_on_as_its_escape(sqs_world):
+    event = fixture("event_composite")
+    state = event["detail"]["state"]
+    state["reasonData"] = state["reasonData"].replace("alarm:web", "alarm:\\ud83d")
+    (body,) = from_event_alone(sqs_world, event)
+    assert body["TriggeringChildren"][0]["Arn"].endswith("\ud83d")
+
+
+def test_a_log_alarm_has_its_query_at_the_top_level(sqs_world):
+    sqs_world.apply(message_format="cloudwatch")
+    sqs_world.cloudwatch.create("cpu", definition=KINDS["log"][0])
+    sqs_world.fire()
+    sqs_world.until("12:01")
+    assert (
+        sqs_world.sends()[0].json.items()
+        >= {
+            "LogGroups": ["/shop/web"],
+            "QueryString": "filter status = 500",
+            "AggregationExpression": "count(*)",
+        }.items()
+    )

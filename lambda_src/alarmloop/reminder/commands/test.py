@@ -5,10 +5,12 @@ import secrets
 from alarmloop import aws, clock
 from alarmloop.records import Json
 from alarmloop.reminder import health, messages
-from alarmloop.reminder.core.alarm import Definition, Kind, Metric, Query, State, Transition
+from alarmloop.reminder.core import groups
+from alarmloop.reminder.core.alarm import State, Transition
 from alarmloop.reminder.core.episode import Episode, Notice, Phase, Send
 from alarmloop.reminder.core.routes import Destination, inherit
 from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.messages.cloudwatch import stand_in
 from alarmloop.reminder.services import sns
 from alarmloop.runtime import CommandError
 
@@ -64,12 +66,18 @@ def _destinations(settings: Settings, wanted: str | None) -> list[Destination]:
 def _send_alarm_and_ok(
     settings: Settings, destinations: list[Destination], by: str
 ) -> list[str | None]:
-    """Returns each topic's error. It is never grouped, as its OK would close a real incident."""
+    """Returns each topic's error."""
     policy, publisher = inherit([settings.rulebook.default]), sns.Publisher()
 
     def publish(episode: Episode, send: Send) -> str | None:
-        message = messages.for_alarm(episode, send, policy, settings, clock.now())
-        return publisher.publish(send.destination.topic, message)
+        # A group of its own, since its OK would close the incident of a real one.
+        labels = None if send.destination.group_by is None else (("TEST", episode.id),)
+        group = groups.message([groups.Member(episode, send)], labels, clock.now())
+        if group and not group.alone:
+            message = messages.for_group(group, None, settings, clock.now())
+        else:
+            message = messages.for_alarm(episode, send, policy, settings, clock.now())
+        return publisher.publish(send.topic, message)
 
     fired = _test_episode(settings, by)
     errors = [publish(fired, Send(to, "a test", number=1, limit=1)) for to in destinations]
@@ -81,14 +89,10 @@ def _send_alarm_and_ok(
 
 
 def _test_episode(settings: Settings, by: str) -> Episode:
-    now, metric = clock.now(), Metric("alarmloop", "Test", {"Reminder": settings.name}, "Sum", 60)
-    definition = Definition(
-        Kind.METRIC,
-        "This is a test of alarmloop. There is no such alarm, and its OK follows in a moment.",
-        (Query("m1", metric),),
-        comparison="GreaterThanThreshold",
-        threshold=0.0,
-        evaluation_periods=1,
+    now = clock.now()
+    definition = stand_in("Test", {"Reminder": settings.name})._replace(
+        description="This is a test of alarmloop. There is no such alarm, and its OK follows in a "
+        "moment."
     )
     return Episode(
         id=secrets.token_hex(6),

@@ -60,6 +60,12 @@ class Query(NamedTuple):
     returned: bool = True
 
 
+class LogQuery(NamedTuple):
+    groups: tuple[str, ...]
+    query: str
+    aggregation: str
+
+
 class Definition(NamedTuple):
     """An event gives the first four fields; the rest take a read."""
 
@@ -80,6 +86,7 @@ class Definition(NamedTuple):
     no_data_actions: tuple[str, ...] = ()
     propagated_tags: dict[str, str] | None = None
     propagated_tags_status: str | None = None
+    log_query: LogQuery | None = None
 
 
 class Transition(NamedTuple):

@@ -64,6 +64,8 @@ def for_group(group: Group, prose: Prose) -> Message:
         "AlarmArn": home.arn(group.name),
         "OldStateValue": State.OK if is_alarm else State.ALARM,
         **_alarm_actions(Definition(Kind.COMPOSITE)),
+        # A composite has none, but PagerDuty has been seen to drop a message without it.
+        "Trigger": _trigger(stand_in("Alarms", {"Group": group.name})),
         "AlarmRule": " OR ".join(f'ALARM("{episode.arn}")' for episode in episodes),
         "TriggeringChildren": [
             {
@@ -78,6 +80,17 @@ def for_group(group: Group, prose: Prose) -> Message:
         "alarmloop": present(ours | _actions(prose)),
     }
     return Message(Headline(group.state, group.name, region, group.progress).subject, to_json(body))
+
+
+def stand_in(metric_name: str, dimensions: dict[str, str]) -> Definition:
+    """Returns a definition for an alarm that CloudWatch does not have: a group, or a test."""
+    return Definition(
+        Kind.METRIC,
+        queries=(Query("m1", Metric("alarmloop", metric_name, dimensions, "Sum", 60)),),
+        comparison="GreaterThanThreshold",
+        threshold=0.0,
+        evaluation_periods=1,
+    )
 
 
 def _alarm(notification: Notification, prose: Prose) -> dict[str, object]:
@@ -106,11 +119,13 @@ def _alarm(notification: Notification, prose: Prose) -> dict[str, object]:
         body["TriggeringChildren"] = _children(change.reason_data)
     else:
         body["Trigger"] = _trigger(definition)
-    tags = {
-        "AlarmTags": definition.propagated_tags,
-        "AlarmTagsStatus": definition.propagated_tags_status,
-    }
-    return body | present(tags)
+    if logs := definition.log_query:
+        body["LogGroups"] = logs.groups
+        body["QueryString"] = logs.query
+        body["AggregationExpression"] = logs.aggregation
+    if (tags := definition.propagated_tags) is not None:
+        body["AlarmTags"] = [{"Key": key, "Value": value} for key, value in tags.items()]
+    return body | present({"AlarmTagsStatus": definition.propagated_tags_status})
 
 
 def _reason(reason: str, prose: Prose) -> str:

@@ -36,7 +36,8 @@ class Message(NamedTuple):
 
 
 def to_json(document: object) -> str:
-    return json.dumps(document, ensure_ascii=False)
+    """Returns text that UTF-8 can carry. A lone surrogate, from nested JSON, stays an escape."""
+    return json.dumps(document, ensure_ascii=False).encode(errors="backslashreplace").decode()
 
 
 def present(fields: Mapping[str, object]) -> dict[str, object]:

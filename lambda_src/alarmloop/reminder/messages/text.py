@@ -38,12 +38,14 @@ def _list_lines(prose: Prose) -> Iterator[str]:
 
 def sms(prose: Prose) -> str:
     """Returns ASCII, since one other character would cut a part to 70."""
-    hint = ". Stop: alarmloop reminder ack" if prose.ack_command else ""
     headline = prose.headline
     plain = headline._replace(
         name=_ascii(headline.name), progress=_ascii(headline.progress), quote=""
     )
-    return plain.written(_ONE_SMS - len(hint)) + hint
+    news = plain.written(_ONE_SMS)
+    # Part of a command is of no use, and a link never fits.
+    whole = f"{news}. Stop: {prose.ack_command}"
+    return whole if prose.ack_command and whole.isascii() and len(whole) <= _ONE_SMS else news
 
 
 def _ascii(text: str) -> str:

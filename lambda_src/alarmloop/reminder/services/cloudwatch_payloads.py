@@ -1,12 +1,15 @@
 """Reads CloudWatch's two descriptions of an alarm: the event, and the DescribeAlarms record."""
 
+import json
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
+from alarmloop import records
 from alarmloop.reminder.core.alarm import (
     Definition,
     Kind,
+    LogQuery,
     Metric,
     Place,
     Query,
@@ -23,11 +26,15 @@ STATE_CHANGE = "CloudWatch Alarm State Change"
 
 def event_arn(event: Payload) -> str:
     """Returns the ARN by `account` and `region`, which EventBridge sets and no sender can."""
-    partition = place_of(event["resources"][0]).partition
-    return Place(partition, event["region"], event["account"]).arn(event["detail"]["alarmName"])
+    place = Place(place_of(event["resources"][0]).partition, event["region"], event["account"])
+    name = event["detail"]["alarmName"]
+    records.check((*place, name), tuple[str, ...])
+    return place.arn(name)
 
 
 def from_event(event: Payload, text: str) -> Snapshot:
+    """Raises for an event that could not be stored or sent, before it can hold up others."""
+    json.dumps(event, ensure_ascii=False).encode()  # UTF-8 has no lone surrogates.
     detail = event["detail"]
     state, previous = detail["state"], detail.get("previousState") or {}
     configuration = detail.get("configuration") or {}
@@ -52,7 +59,9 @@ def from_event(event: Payload, text: str) -> Snapshot:
         propagated_tags=detail.get("alarmTags"),
         propagated_tags_status=detail.get("alarmTagsStatus"),
     )
-    return Snapshot(transition, definition, suppressed_by=state.get("actionsSuppressedBy"))
+    snapshot = Snapshot(transition, definition, suppressed_by=state.get("actionsSuppressedBy"))
+    records.check(snapshot, Snapshot)
+    return snapshot
 
 
 def from_record(record: Payload) -> Snapshot:
@@ -90,7 +99,15 @@ def _record_definition(record: Payload) -> Definition:
         ok_actions=tuple(record.get("OKActions", ())),
         alarm_actions=tuple(record.get("AlarmActions", ())),
         no_data_actions=tuple(record.get("InsufficientDataActions", ())),
+        log_query=_log_query(record),
     )
+
+
+def _log_query(record: Payload) -> LogQuery | None:
+    if not (logs := record.get("ScheduledQueryConfiguration")):
+        return None
+    groups = tuple(logs.get("LogGroupIdentifiers", ()))
+    return LogQuery(groups, logs.get("QueryString", ""), logs.get("AggregationExpression", ""))
 
 
 def _record_subject(record: Payload) -> tuple[Kind, tuple[Query, ...], str | None]:
@@ -155,4 +172,4 @@ def _event_query(query: Payload) -> Query:
 
 
 def _seconds(timestamp: str) -> float:
-    return datetime.fromisoformat(timestamp).timestamp()
+    return datetime.fromisoformat(timestamp).astimezone(UTC).timestamp()

@@ -1,6 +1,7 @@
 """Publishes to SNS topics, standard or FIFO, in whichever region they are."""
 
 import math
+import re
 import secrets
 from collections import defaultdict
 from functools import partial
@@ -12,6 +13,9 @@ from alarmloop import aws
 from alarmloop.reminder.core.alarm import place_of
 from alarmloop.reminder.messages.message import Message
 from alarmloop.reminder.services.retries import CircuitBreaker
+
+# SNS refuses what takes two surrogates, such as an emoji, and SQS refuses control characters.
+_NOT_IN_ATTRIBUTES = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd]")
 
 
 class TopicAttributes(NamedTuple):
@@ -64,7 +68,7 @@ def _request(topic: str, message: Message) -> dict[str, Any]:
         request["MessageAttributes"] = {
             name: {
                 "DataType": "Number" if isinstance(value, int) else "String",
-                "StringValue": str(value),
+                "StringValue": _NOT_IN_ATTRIBUTES.sub("\ufffd", str(value)),
             }
             for name, value in message.attributes.items()
         }

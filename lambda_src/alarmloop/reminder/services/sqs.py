@@ -67,7 +67,7 @@ def parse(record: Mapping[str, Any]) -> Wakeup:
             request = Request()  # Deletions are found by reading; contributors are not alarms.
         if request.alarm is not None and not 0 < len(name_of(request.alarm)) <= 255:
             raise ValueError("it names no alarm")
-    except (LookupError, TypeError, AttributeError, RecursionError) as error:
+    except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise ValueError(repr(error)) from error
     sent_at = int(record["attributes"]["SentTimestamp"]) / 1000
     if event and event.transition.at > sent_at + _CLOCK_SKEW:
