@@ -61,7 +61,11 @@ class Deployment:
     _is_viewer: bool = field(default=False, init=False)
 
     def ask(self, command: str, **arguments: object) -> Json:
-        response = self._invoke(command, json.dumps({"command": command, **arguments}))
+        try:
+            payload = json.dumps({"command": command, **arguments}, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise UserError("an argument has a byte that is not UTF-8") from None
+        response = self._invoke(command, payload)
         reply: Json = json.load(response["Payload"])
         if "FunctionError" in response:
             function = self.function_arn.rpartition(":")[2]
@@ -101,7 +105,7 @@ class Deployment:
     def _lambda(self) -> "LambdaClient":
         return self.session.client("lambda", config=_INVOKE)
 
-    def _invoke(self, command: str, payload: str) -> "InvocationResponseTypeDef":
+    def _invoke(self, command: str, payload: bytes) -> "InvocationResponseTypeDef":
         # An operator may invoke the function itself, and a viewer only its alias.
         reads, alias = command in READING_COMMANDS, f"{self.function_arn}:{VIEWER_ALIAS}"
         if reads and self._is_viewer:

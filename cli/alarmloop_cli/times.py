@@ -7,11 +7,14 @@ from datetime import UTC, datetime, time
 from alarmloop.durations import DAY, parse_duration
 from alarmloop_cli.errors import UserError
 
+_FURTHEST = 1000 * 365 * DAY  # Python's dates end with the years 1 and 9999.
+
 
 def duration(text: str, option: str) -> int:
     """Returns seconds."""
     if (seconds := _duration(text, option)) is None:
         raise UserError(f"{option} takes a duration such as 30m, 2h or 7d, not {text!r}")
+    _check_reach(seconds, text, option)
     return seconds
 
 
@@ -20,6 +23,17 @@ def moment(text: str, option: str, now: float, *, ahead: bool = False) -> float:
 
     A duration or a time of day counts back from now, or forward with `ahead`.
     """
+    named = _moment(text, option, now, ahead)
+    _check_reach(named - now, text, option)
+    return named
+
+
+def _check_reach(seconds: float, text: str, option: str) -> None:
+    if abs(seconds) > _FURTHEST:
+        raise UserError(f"{option} {text} is more than 1,000 years from now")
+
+
+def _moment(text: str, option: str, now: float, ahead: bool) -> float:
     written = text.strip().upper().removesuffix("UTC").strip()
     if written == "NOW":
         return now

@@ -80,7 +80,7 @@ def _what(entry: Json) -> str:
     if kind == "silence" and silence["starts_at"] > silence["at"]:
         words.append(f"from {utc(silence['starts_at'])}")
     if entry["until"]:
-        words.append(f"until {utc(entry['until'])}")
+        words.append(f"{'from' if kind == 'unsilence' else 'until'} {utc(entry['until'])}")
     if silence:
         words.append(f"({silence['id']})")
     return f"{' '.join(words)} by {person(entry['by'])}{note}"

@@ -99,6 +99,12 @@ def silences(
 
 def unsilence(
     silence_id: Annotated[str, typer.Argument(metavar="ID", help="As `silences` lists it.")],
+    after: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION", help="Give alarms this long to settle first, such as 10m."
+        ),
+    ] = None,
     note: NoteOption = None,
     as_json: JsonOption = False,
     name: NameOption = None,
@@ -106,9 +112,14 @@ def unsilence(
     region: RegionOption = None,
 ) -> None:
     """End a silence or a snooze early. What it held back and is still firing is announced."""
-    ended = find("reminder", name, profile, region).change("unsilence", id=silence_id, note=note)
+    duration = None if after is None else times.duration(after, "--after") or None
+    reminder = find("reminder", name, profile, region)
+    ended = reminder.change("unsilence", id=silence_id, note=note, duration=duration)
     if as_json:
         print_json(ended)
+    elif ends_at := ended["ends_at"]:
+        when = f"{utc(ends_at)} ({relative(ends_at, ended['now'])})"
+        say(f"The {ended['kind']} of {ended['description']} ends at {when}.")
     else:
         say(f"Ended the {ended['kind']} {ended['id']} of {ended['description']}.")
     warn(ended["warnings"])

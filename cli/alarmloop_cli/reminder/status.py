@@ -100,12 +100,12 @@ def _row(episode: Json, now: float) -> list[str]:
         format_duration((episode["ended_at"] or now) - episode["started_at"]),
         count(episode),
         relative(episode["next_at"], now) or "-",
-        _status(episode),
+        _status(episode, now),
     ]
     return [printable(cell) for cell in cells]
 
 
-def _status(episode: Json) -> str:
+def _status(episode: Json, now: float) -> str:
     """Returns why it is quiet or late, and what people have written about it."""
     text = episode["status"].removeprefix("paused: ").removeprefix("waiting for the next reminder")
     holder = episode["acknowledgement"] or episode["silence"]
@@ -114,6 +114,8 @@ def _status(episode: Json) -> str:
     if holder:
         text = text.replace(holder["by"], person(holder["by"]))
         text += f": {holder['note']}" if holder["note"] else ""
+    if episode["acknowledgement"]:
+        text += f" ({relative(holder['at'], now)})"
     others = [
         f"{person(answer['by'])}: {answer['note']}"
         for answer in reversed(episode["answers"])

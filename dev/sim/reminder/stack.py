@@ -25,6 +25,7 @@ from dev.sim.reminder.states import FakeStepFunctions
 ENGINES = ("sqs", "step_functions")
 TIMEOUT = 120
 MEMORY_MB = 1769
+LARGEST_REPLY = 6 * 1024 * 1024
 COLD_START = 0.33  # Seconds of CPU to make the clients, measured on a Cortex-A78.
 
 
@@ -113,7 +114,9 @@ class Stack:
             ):
                 if cold:
                     self.cloud.sleep(self.cloud.cpu_time(COLD_START))
-                return handler.handler(event, context)
+                reply = handler.handler(event, context)
+                assert len(json.dumps(reply)) <= LARGEST_REPLY, "Function.ResponseSizeTooLarge"
+                return reply
         except (Crash, *aws.AWS_ERRORS):
             self.errors += 1
             return None

@@ -218,3 +218,14 @@ def test_an_answer_whose_reply_was_lost_is_recorded_once(page):
     page.cloud.after.append(lose_the_reply)
     assert page.open("12:01").press("ack", who="ana").status == 200
     assert on_record(page) == [("ack", "ana (by link)", None)]
+
+
+@pytest.mark.parametrize("limit", [None, 1])
+def test_the_command_knows_of_a_press_at_once(page, limit):
+    page.apply(limit=limit)
+    page.open("12:02").press("ack", who="ana")
+    (episode,) = page.command("status")["episodes"]
+    assert (episode["paused"], "due" in episode["status"]) == (
+        "acknowledged by ana (by link)",
+        False,
+    )

@@ -210,7 +210,7 @@ def test_status_fits_80_columns_and_shows_the_note(team, monkeypatch):
         assert line.startswith("production-")
         assert line.split()[0].endswith(end)
         assert len(line) + line.count("遅") <= 80
-    assert footnote == f"[1] acknowledged by user/ana: {note}"
+    assert footnote == f"[1] acknowledged by user/ana: {note} (1m ago)"
 
 
 def test_the_command_in_a_group_message_can_be_pasted(team):

@@ -125,3 +125,38 @@ def test_a_storm_reads_the_silences_once_a_batch_and_not_once_an_alarm(team):
     team.until("12:01")
     assert 0 < sum(reads) <= 20
     assert not team.sns.deliveries
+
+
+def test_status_works_when_a_silence_names_hundreds_of_firing_alarms(run, reminder):
+    names = [f"{'checkout-' * 15}{number}" for number in range(200)]
+    run("reminder", "silence", *names, "--for", "1h", "--note", "deploy")
+    for name in names:
+        reminder.cloudwatch.set_state(name, "ALARM")
+    reminder.wait(1)
+    reply = run("reminder", "status", "--json").json
+    (silence,) = reply["silences"]
+    assert len(silence["selector"]["names"]) == 200
+    assert [row["silence"]["id"] for row in reply["episodes"]] == [silence["id"]] * 200
+
+
+@pytest.mark.parametrize("command", [DEPLOY, "snooze web-1 --for 30m"])
+@pytest.mark.parametrize(("after", "end"), [("10m", "12:14"), ("2h", "12:31")])
+def test_unsilence_after_lets_alarms_settle_but_never_adds_time(team, command, after, end):
+    team.apply(limit=1)
+    team.cloudwatch.create("web-1")
+    team.at("12:01", command)
+    (listed,) = team.at("12:02", "silences --json").json["silences"]
+    team.fire("12:03", "web-1")
+    said = team.at("12:04", f"unsilence {listed['id']} --after {after}").out
+    assert f"ends at 2027-01-04 {end}:00 UTC" in said
+    team.clear("12:08", "web-1")
+    team.fire("12:09", "web-1")
+    team.expect(end)
+    assert f"2027-01-04 {end}:00 UTC" in team.at("16:00", "history").out
+
+
+def test_unsilence_after_cancels_a_silence_that_would_start_later(team):
+    team.apply()
+    made = team.at("12:00", f"{DEPLOY} --from 1h --json").json
+    assert "Ended" in team.at("12:01", f"unsilence {made['id']} --after 10m").out
+    assert "Nothing is silenced" in team.at("12:01", "silences").out

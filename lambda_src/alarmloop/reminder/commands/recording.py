@@ -40,7 +40,7 @@ def duration(request: Json) -> int:
 
 
 def new_answer(verb: Verb, request: Json, now: float) -> Answer:
-    timed = verb is Verb.SNOOZE or (verb is Verb.ACK and request.get("duration") is not None)
+    timed = verb is Verb.SNOOZE or (verb is not Verb.RESUME and request.get("duration") is not None)
     until = now + duration(request) if timed else None
     return Answer("", verb, now, by(request), until, note(request))
 

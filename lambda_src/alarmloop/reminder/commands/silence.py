@@ -1,13 +1,12 @@
 """`silence`, `silences` and `unsilence`."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 
 from alarmloop import aws, clock, records
 from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, recording, views
-from alarmloop.reminder.core.answers import Silence, Silences, Verb
+from alarmloop.reminder.core.answers import Answer, Silence, Silences, Verb
 from alarmloop.reminder.core.history import EntryKind, HistoryEntry, Log
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.dynamodb import history
@@ -34,7 +33,7 @@ def silence(settings: Settings, request: Json) -> Json:
         raise CommandError("a silence can start up to 365d from now")
     selector = lookup.narrow_selector(settings, request)
     new = Silence(selector, now, recording.by(request), until, start if start > now else 0, note)
-    _change(settings, lambda others: [*others, new])
+    _store(settings, new)
     entry = HistoryEntry(now, EntryKind.SILENCE, by=new.by, until=until, note=note, silence=new)
     return _apply(settings, new, entry)
 
@@ -50,29 +49,41 @@ def silences(settings: Settings, request: Json) -> Json:
 
 
 def unsilence(settings: Settings, request: Json) -> Json:
+    """Ends it now, or after `duration` unless it ends sooner by itself."""
     ledger, now = Ledger(settings), clock.now()
     wanted = str(request.get("id")).strip().lower()
     answer = recording.new_answer(Verb.UNSILENCE, request, now)
-    for ended in ledger.silences():
-        if ended.id == wanted and ended.until > now:
-            _change(settings, lambda others: [other for other in others if other.id != wanted])
-            return _apply(settings, ended, HistoryEntry.of(answer)._replace(silence=ended))
+    for old in ledger.silences():
+        if old.id == wanted and old.until > now:
+            ends_at = _earlier_end(old, answer)
+            _store(settings, old._replace(until=ends_at or 0))
+            entry = HistoryEntry.of(answer)._replace(until=ends_at, silence=old)
+            return _apply(settings, old, entry) | {"ends_at": ends_at}
     for item in ledger.scan():
         if (snooze := item.answers.snooze(now)) and snooze.id == wanted:
+            if ends_at := _earlier_end(snooze, answer):
+                answer = answer._replace(verb=Verb.SNOOZE, until=ends_at)
             recording.add_answer(settings, item.arn, answer)
             recording.wake(settings, [item.arn])
-            return {"now": now, **views.silence(snooze), "warnings": []}
+            return {"now": now, **views.silence(snooze), "ends_at": ends_at, "warnings": []}
     raise CommandError(
         f"no silence has the id {wanted!r}; it may have ended. `silences` lists them"
     )
 
 
-def _change(settings: Settings, change: Callable[[list[Silence]], list[Silence]]) -> None:
+def _earlier_end(old: Silence, unsilenced: Answer) -> float | None:
+    """Returns None if nothing is left of it."""
+    until = unsilenced.until or 0
+    return min(old.until, until) if until > old.starts_at else None
+
+
+def _store(settings: Settings, new: Silence) -> None:
+    """Puts it in the place of any with its id, and drops those that are over."""
     ledger = Ledger(settings)
     while True:
         stored, revision = ledger.read_state(SILENCES, Silences)
-        current = [silence for silence in stored.made if silence.until > clock.now()]
-        changed = Silences(tuple({silence.id: silence for silence in change(current)}.values()))
+        by_id = {silence.id: silence for silence in (*stored.made, new)}
+        changed = Silences(tuple(kept for kept in by_id.values() if kept.until > clock.now()))
         if len(changed.made) > MOST_SILENCES or len(records.dumps(changed).encode()) > _MOST_BYTES:
             raise CommandError(
                 f"there can be {MOST_SILENCES} silences at once, with 100 KB of selectors and "

@@ -48,7 +48,7 @@ def episode_status(episode: Episode, decision: Decision, now: float, answers: An
         "answer": given[-1] if given else None,
         "answers": given,
         "acknowledgement": ack and ack._asdict(),
-        "silence": holding and silence(holding),
+        "silence": holding and _silence_of(episode.arn, holding),
         "destinations": destinations,
         "notes": [*followups.outcomes(episode), *decision.policy.problems],
         "console_url": links.console_link(episode.arn),
@@ -100,6 +100,14 @@ def silence(stored: Silence) -> Json:
         "until": stored.until,
         "note": stored.note,
     }
+
+
+def _silence_of(arn: str, stored: Silence) -> Json:
+    """Returns it without other alarms' names, which would make a reply grow as their square."""
+    name, whole = name_of(arn), stored.selector
+    prefixes = tuple(filter(name.startswith, whole.prefixes))
+    own = whole._replace(names=whole.names & {name}, prefixes=prefixes)
+    return silence(stored._replace(selector=own)) | {"id": stored.id}
 
 
 def history_entry(entry: HistoryEntry) -> Json:
