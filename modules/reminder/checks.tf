@@ -20,14 +20,10 @@ locals {
   ]))
 
   # These are checked apart because an ARN may be unknown at plan, which would put off the rest.
-  topic_conflicts = compact(flatten([
-    [
-      for key, rule in local.rules : "${key}escalations names a topic twice, or the main topic. Each topic has one format and one count."
-      if try(length(setsubtract(rule.escalations[*].sns_topic_arn, [coalesce(rule.sns_topic_arn, try(local.fallback[key].sns_topic_arn, "unknown"))])) < length(rule.escalations), false)
-    ],
-    var.health_alarms && endswith(local.health_topic, ".fifo") ?
-    "CloudWatch cannot send the health alarms to a FIFO topic. Set health_topic_arn to a standard topic, or health_alarms = false." : "",
-  ]))
+  topic_conflicts = [
+    for key, rule in local.rules : "${key}escalations names a topic twice, or the main topic. Each topic has one format and one count."
+    if try(length(setsubtract(rule.escalations[*].sns_topic_arn, [coalesce(rule.sns_topic_arn, try(local.fallback[key].sns_topic_arn, "unknown"))])) < length(rule.escalations), false)
+  ]
 
   # The rest finds each rule that can never apply, because an earlier one matches all of its alarms.
   # It reads the tidied rules, which a validation of var.rules cannot.

@@ -418,7 +418,7 @@ variable "health_alarms" {
 }
 
 variable "health_topic_arn" {
-  description = "Where the health alarms go, if not to `sns_topic_arn`. CloudWatch needs a standard topic in this region that is not under `alias/aws/sns`."
+  description = "Where the health alarms go, if not to `sns_topic_arn`. CloudWatch needs a topic in this region that is not under `alias/aws/sns`."
   type        = string
   default     = null
 

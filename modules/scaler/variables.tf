@@ -350,13 +350,13 @@ variable "sns_topic_arn" {
 }
 
 variable "health_topic_arn" {
-  description = "Where the module's own health alarms go; `sns_topic_arn` unless given. CloudWatch needs a standard topic in this region that is not encrypted with `alias/aws/sns`."
+  description = "Where the module's own health alarms go; `sns_topic_arn` unless given. CloudWatch needs a topic in this region that is not encrypted with `alias/aws/sns`."
   type        = string
   default     = null
 
   validation {
-    condition     = can(regex("^arn:[^:]+:sns:[^:]+:[0-9]{12}:[\\w-]+$", trimspace(var.health_topic_arn))) || (var.health_topic_arn == null && !try(endswith(trimspace(var.sns_topic_arn), ".fifo"), false))
-    error_message = "health_topic_arn must be the ARN of a standard topic. It is needed when sns_topic_arn is a FIFO topic, to which CloudWatch cannot publish."
+    condition     = var.health_topic_arn == null || can(regex("^arn:[^:]+:sns:[^:]+:[0-9]{12}:[\\w-]+(\\.fifo)?$", trimspace(var.health_topic_arn)))
+    error_message = "health_topic_arn must be null or a topic's ARN, such as arn:aws:sns:eu-west-1:123456789012:ops."
   }
 }
 

@@ -32,7 +32,7 @@ ACCEPTED = {
         "max_retries": None,
     },
     "many names": {
-        "sns_topic_arn": MAIN,
+        "sns_topic_arn": topic("main.fifo"),  # It takes the health alarms too.
         "alarm_names": [f"{n}".ljust(250, "-") for n in range(9)],
     },
     "tags": {
@@ -199,7 +199,6 @@ BAD_VALUES = {
 CONFLICTS = {
     "conflicts": (
         {
-            "sns_topic_arn": topic("main.fifo"),
             "escalations": [{"sns_topic_arn": PAGER, "after": 0}] * 2,
             "ack_link": {"enabled": True},
             "iam": {"existing_role": {"arn": ROLE}},
@@ -208,7 +207,6 @@ CONFLICTS = {
             **rule(max_retries=2, runbook=RUNBOOK),
         },
         [
-            "health alarms to a FIFO topic",
             "escalations names a topic twice",
             "ack_link.existing_role is needed",
             "backoff.max_interval must be at least the interval",

@@ -62,7 +62,7 @@ run "so_is_another_kind_of_bad_value" {
     maintenance_windows = [{ days = ["sun"], time_zone = null }]
     hooks               = { before_stop = "#!/bin/bash\ntrue" }
     alarm_slots         = { "1" = "alarmname:q", "01" = "alarmname:r" }
-    sns_topic_arn       = "arn:aws:sns:us-east-1:123456789012:ops.fifo"
+    health_topic_arn    = "ops"
     function            = { log_retention_days = 31 }
   }
 
