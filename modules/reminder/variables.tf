@@ -429,7 +429,7 @@ variable "health_topic_arn" {
 }
 
 variable "ack_link" {
-  description = "Put a link to an acknowledge page in messages. This opens a public URL. Each link lasts `valid_for`, or until its episode ends. With `iam.existing_role`, the page needs an `existing_role` of its own. Some regions have no function URLs, and the plan fails there; `skip_region_check` is for one that has gained them."
+  description = "Put a link to an acknowledge page in messages. This opens a public URL. Each link lasts `valid_for`, through its alarm's later episodes too. With `iam.existing_role`, the page needs an `existing_role` of its own. Some regions have no function URLs, and the plan fails there; `skip_region_check` is for one that has gained them."
   type = object({
     enabled           = optional(bool, false)
     valid_for         = optional(string, "7d")

@@ -1,241 +1,177 @@
-"""The page's HTML. It has no script and loads nothing."""
+"""Lays out the page. Whether it has one alarm or many, the answers and the form are the same."""
 
-import base64
-import hashlib
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from html import escape
 
-from alarmloop.ackpage.form import LONGEST_NAME, SNOOZES, Form
+from alarmloop.ackpage import form, markup, words
+from alarmloop.ackpage.form import Draft, Problem
+from alarmloop.ackpage.markup import button, isolated
 from alarmloop.durations import format_duration
 from alarmloop.reminder.core import links
-from alarmloop.reminder.core.alarm import State, name_of, place_of
-from alarmloop.reminder.core.answers import LONGEST_NOTE, Answer, Verb
-from alarmloop.reminder.services.dynamodb.answers import AckPageData, AnswerItem
-from alarmloop.reminder.services.dynamodb.group_messages import Outcome
+from alarmloop.reminder.core.ack_page import AnswerItem
+from alarmloop.reminder.core.alarm import State, name_of
+from alarmloop.reminder.core.answers import LONGEST_NOTE, Verb
 
-_STYLE = """
-:root { color-scheme: light dark; font: 17px/1.45 system-ui, sans-serif; }
-body { max-width: 30rem; margin: 0 auto; padding: 1.25rem; overflow-wrap: anywhere; }
-h1 { font-size: 1.3rem; line-height: 1.25; margin: .6rem 0; }
-.state { display: inline-block; margin: 0; padding: .15rem .6rem; border-radius: 1rem;
-  background: #b3261e; color: #fff; font-weight: 600; }
-.calm { background: #5f6368; }
-.answer, .warning { padding: .75rem; border-left: 4px solid #2e7d32; background: #2e7d3222; }
-.warning { border-color: #b26a00; background: #b26a0026; }
-h2 { font-size: 1rem; margin: 1.5rem 0 .25rem; }
-ul { margin: 0; padding: 0; list-style: none; }
-li { padding: .4rem 0; border-top: 1px solid #8885; }
-.small, label { font-size: .88rem; opacity: .85; }
-label { display: block; margin: .6rem 0; }
-input, button { box-sizing: border-box; width: 100%; min-height: 2.9rem; padding: .5rem;
-  border: 1px solid #888; border-radius: .5rem; font: 1rem system-ui, sans-serif; }
-button { margin-top: .6rem; background: none; color: inherit; cursor: pointer; }
-.primary { border: 0; background: #1558b0; color: #fff; font-weight: 600; }
-.row { display: flex; gap: .5rem; }
-"""
-_STYLE_HASH = base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()
-
-HEADERS = {
-    "Content-Type": "text/html; charset=utf-8",
-    "Content-Security-Policy": (
-        f"default-src 'none'; style-src 'sha256-{_STYLE_HASH}'; form-action 'self'; "
-        "base-uri 'none'; frame-ancestors 'none'"
-    ),
-    # The address holds the token, so it must not be cached, indexed or passed on.
-    "Cache-Control": "no-store",
-    "Referrer-Policy": "no-referrer",
-    "X-Content-Type-Options": "nosniff",
-    "X-Robots-Tag": "noindex",
+_MOST_ANSWERS = 3  # Above the buttons. In a group, each alarm's own are also in its row.
+_SECTIONS = ("Not answered", "Answered", "No longer firing")
+_PROBLEMS: dict[str, str] = {
+    Problem.CHANGED: "Someone answered first, or the alarm cleared or fired again. "
+    "If it is still firing, press again to add your answer and your note.",
+    Problem.NONE_TICKED: "Tick at least one alarm, and press again.",
+    Problem.BAD_FORM: "Check your name and your note, and press one of the buttons.",
+    Problem.TOO_MANY: "There have been too many answers. Press again in five minutes.",
+    Problem.FAILED: "It could not be saved. Press again in a minute.",
 }
 
 
-_DONE = {
-    Verb.ACK: "Acknowledged",
-    Verb.SNOOZE: "Snoozed",
-    Verb.RESUME: "Resumed",
-    Verb.UNSILENCE: "Snooze ended",
-}
-_LEFT_ALARM = {
-    State.OK: "Back to OK",
-    State.NO_DATA: "No data",
-    State.DELETED: "Deleted",
-    State.UNWATCHED: "No longer watched",
-}
-_OUTCOMES = {
-    Outcome.ACKNOWLEDGED: "You acknowledged {}.",
-    Outcome.ALREADY_ANSWERED: "{} already had an answer, which stands.",
-    Outcome.ENDED: "{} had ended since the message.",
-}
-
-
-def alarm(item: AnswerItem, now: float, refused: Form | None = None) -> str:
-    """Returns one alarm's page. `refused` was sent from a page that lacked the latest answer."""
+def alarm(item: AnswerItem, draft: Draft, now: float) -> str:
     shown = item.shown
-    assert shown, "only an open episode has a page"
-    name, in_force, given = name_of(shown.arn), item.in_force(now), item.answers.to(item.episode)
-    standing = _standing(item, now)
+    assert shown, "an alarm that has a link has had an episode"
+    name, calm = name_of(shown.arn), "" if shown.state is State.ALARM else " calm"
+    standing = {answer.at for answer in words.standing(item, now)}
     earlier = [
-        answer for answer in reversed(given) if answer.at not in {kept.at for kept in standing}
+        words.said(answer._replace(until=None), now)
+        for answer in reversed(item.answers.given)
+        if answer.at not in standing
     ]
-    buttons = _button(Verb.ACK, "Acknowledge", primary=True) + '<div class="row">'
-    buttons += "".join(_button(length, f"Snooze {length}") for length in SNOOZES) + "</div>"
-    buttons += _button(Verb.RESUME, "Resume reminders") if in_force else ""
     lapse = f", or for {format_duration(shown.ack_timeout)} at most" if shown.ack_timeout else ""
     replaces = " It replaces the acknowledgement." if item.acknowledgement(now) else ""
-    warning = (
-        '<p class="warning" role="alert">Nothing was changed, because there is an answer that '
-        "your page did not show. Read it, and press again if you still want to.</p>"
-    )
-    return _document(
+    return markup.document(
         name,
-        f"""<p class="state{"" if shown.state is State.ALARM else " calm"}">{_state(shown, now)}</p>
-<h1>{_text(name)}</h1>
-<p class="small">{_place(shown)}{f"<br>{_text(shown.metric)}" if shown.metric else ""}</p>
-{warning if refused else ""}
-{_status([_answer(answer, now) for answer in standing])}
-{_form((refused or Form())._replace(seen_at=item.answers.latest_at), buttons)}
+        f"""<p class="state{calm}">{words.state(shown, now)}</p>
+<h1>{isolated(name)}</h1>
+<p class="small">{words.place(shown)}{f"<br>{isolated(shown.metric)}" if shown.metric else ""}</p>
+{_warning(draft, [])}
+{_answers([item], now, with_names=False)}
+<p>{words.outlook(item, now)}</p>
+{_form([item], draft, now, _input(0, item, 'type="hidden"'))}
 <p class="small">Acknowledging stops the reminders until this alarm clears and fires again{lapse}.
 A snooze stops them for that long, even if it clears and fires again meanwhile.{replaces}</p>
-{_list("Earlier answers", [_answer(answer, now, in_force=False) for answer in earlier])}
+{markup.listing("Earlier answers", earlier)}
 <h2>What CloudWatch said</h2>
-<p class="small">{_text(shown.reason)}
+<p class="small">{isolated(shown.reason)}
 <a href="{escape(links.console_link(shown.arn))}">Open it in CloudWatch</a></p>""",
     )
 
 
 def group(
+    listed: Sequence[AnswerItem],
     total: int,
-    still_open: Sequence[AnswerItem],
     link: links.Link,
+    command: str,
+    draft: Draft,
     now: float,
-    sent: Form,
-    outcomes: Mapping[Outcome, int],
 ) -> str:
-    """Returns a group message's page, with the `outcomes` of a press if there was one."""
-    results = [
-        text.format(_alarms(outcomes[outcome]))
-        for outcome, text in _OUTCOMES.items()
-        if outcome in outcomes
-    ]
-    if any(not item.acknowledgement(now) for item in still_open):
-        form = _form(sent._replace(seen_at=now), _button(Verb.ACK, "Acknowledge all", primary=True))
-    else:
-        form = "<p>Nothing is left to acknowledge.</p>"
-    by_name = sorted(still_open, key=lambda item: item.answers.arn)
-    rows = [_member(item, link, now) for item in by_name]
-    if ended := total - len(still_open):
-        rows.append(f"{ended} more, which ended since the message")
-    title = f"{_alarms(total)} in one message"
-    return _document(
+    """Returns a group message's page. `command` reaches the alarms that are not `listed`."""
+    # Earlier releases kept nothing of an episode that had ended.
+    known = [(position, item) for position, item in enumerate(listed) if item.shown]
+    known.sort(key=lambda entry: (entry[0] not in draft.alarms, _rank(entry[1], now)))
+    items = [item for _, item in known]
+    left = [item for position, item in known if position in draft.alarms]
+    outlook = "None of these has a reminder due."
+    if reminding := [item for item in items if item.next_reminder(now) < math.inf]:
+        outlook = f"<strong>Will remind again: {words.names(reminding)}.</strong>"
+    unlisted = f"""<p class="small">This page has no room for {total - len(listed)} more.
+To acknowledge them all, run <code>{escape(command)}</code></p>"""
+    title = f"{total} {'alarm' if total == 1 else 'alarms'} in one message"
+    return markup.document(
         title,
         f"""<h1>{title}</h1>
-{_status(results)}
-{form}
-<p class="small">This covers only the alarms of that message, and none that fired later.
-Open an alarm to snooze or resume it.</p>
-{_list("Alarms", rows)}""",
+{_warning(draft, left)}
+<p>{outlook}</p>
+{unlisted if total > len(listed) else ""}
+{_answers(left or items, now, with_names=True)}
+{_form(items, draft, now, _checklist(dict(known), link, draft, now))}""",
     )
 
 
-def large_group(total: int, command: str) -> str:
-    title = f"{_alarms(total)} in one message"
-    return _document(
-        title,
-        f"""<h1>{title}</h1>
-<p>That is too many for this page. To acknowledge them all, run:</p>
-<p><code>{escape(command)}</code></p>""",
+def notice(title: str, text: str, draft: Draft) -> str:
+    body = f"<h1>{escape(title)}</h1>\n<p>{escape(text)}</p>"
+    if draft.problem:
+        note = f" Your note was: {isolated(draft.note)}" if draft.note else ""
+        body += f'<p class="warning" role="alert">Your answer was not recorded.{note}</p>'
+    return markup.document(title, body)
+
+
+def _section(item: AnswerItem, now: float) -> int:
+    if not (item.shown and item.episode) or item.shown.state is State.OK:
+        return 2
+    return 1 if item.in_force(now) else 0
+
+
+def _rank(item: AnswerItem, now: float) -> tuple[int, bool, float, str]:
+    """Puts first what needs an answer, then what will remind again, then the newest."""
+    started_at = item.shown.started_at if item.shown else 0
+    return _section(item, now), math.isinf(item.next_reminder(now)), -started_at, item.answers.arn
+
+
+def _checklist(ranked: Mapping[int, AnswerItem], link: links.Link, draft: Draft, now: float) -> str:
+    """Returns a row for each alarm. Those of the first section are ticked, or else the draft's."""
+    sections = {position: _section(item, now) for position, item in ranked.items()}
+    first = min(sections.values(), default=0)
+    rows = defaultdict(list)
+    for position, item in ranked.items():
+        is_ticked = position in draft.alarms if draft.problem else sections[position] == first
+        checkbox = f'type="checkbox" aria-label="{escape(name_of(item.answers.arn))}"'
+        box = _input(position, item, f"{checkbox} checked" if is_ticked else checkbox)
+        rows[sections[position]].append(f"<label>{box}{_member(item, link, now)}</label>")
+    return '<p class="small">The buttons act on the alarms that are ticked below.</p>' + "".join(
+        markup.listing(f"{title} ({len(rows[section])})", rows[section])
+        for section, title in enumerate(_SECTIONS)
     )
-
-
-def notice(title: str, text: str) -> str:
-    return _document(title, f"<h1>{escape(title)}</h1>\n<p>{escape(text)}</p>")
 
 
 def _member(item: AnswerItem, link: links.Link, now: float) -> str:
     shown = item.shown
-    assert shown, "only open episodes are listed"
+    assert shown, "only alarms with an episode are listed"
     own_page = escape(links.ack_link("", shown.arn, item.secret or "", link.expires_at))
-    said = _standing(item, now)
-    lines = [f"{_state(shown, now)}. {_place(shown)}", *(_answer(answer, now) for answer in said)]
-    return f'<a href="{own_page}">{_text(name_of(shown.arn))}</a><br>{"<br>".join(lines)}'
+    lines = [
+        f'<a href="{own_page}">{isolated(name_of(shown.arn))}</a>',
+        f"{words.state(shown, now)}. {words.place(shown)}",
+        *(words.said(answer, now) for answer in words.standing(item, now)),
+        words.outlook(item, now),
+    ]
+    return f"<span>{'<br>'.join(lines)}</span>"
 
 
-def _standing(item: AnswerItem, now: float) -> list[Answer]:
-    """Returns the answers in force, or else the latest: a resume, or one that has run out."""
-    latest = item.answers.to(item.episode)[-1:]
-    return item.in_force(now) or [answer.with_timeout(item.ack_timeout) for answer in latest]
+def _warning(draft: Draft, left: Sequence[AnswerItem]) -> str:
+    if draft.problem not in _PROBLEMS:
+        return ""
+    about = f" for {words.names(left)}" if left else ""
+    text = f"Your answer was not recorded{about}. {_PROBLEMS[draft.problem]}"
+    return f'<p class="warning" role="alert">{text}</p>'
 
 
-def _state(shown: AckPageData, now: float) -> str:
-    if shown.state is State.ALARM:
-        return f"In ALARM for {format_duration(now - shown.started_at)}"
-    if shown.left_at is None:  # With when_data_is_lost = "continue".
-        return f"{_LEFT_ALARM[shown.state]}; fired {format_duration(now - shown.started_at)} ago"
-    return f"{_LEFT_ALARM[shown.state]}; left ALARM {format_duration(now - shown.left_at)} ago"
+def _answers(items: Sequence[AnswerItem], now: float, *, with_names: bool) -> str:
+    """Returns the latest answers that stand. One that many alarms share is given once."""
+    pairs = [(answer, item) for item in items for answer in words.standing(item, now)]
+    shared = defaultdict(list)
+    for answer, item in sorted(pairs, key=lambda pair: -pair[0].at):
+        style = "warning" if words.has_lapsed(answer, now) else "answer"
+        shared[style, words.said(answer, now)].append(item)
+    boxes = [
+        f'<p class="{style}">{f"{words.names(about)}<br>" if with_names else ""}{text}</p>'
+        for (style, text), about in shared.items()
+    ]
+    return f'<div role="status">{"".join(boxes[:_MOST_ANSWERS])}</div>' if boxes else ""
 
 
-def _place(shown: AckPageData) -> str:
-    place = place_of(shown.arn)
-    return escape(f"Account {place.account}, {place.region}")
+def _input(position: int, item: AnswerItem, attributes: str) -> str:
+    return f'<input name="alarm-{position}" value="{escape(form.version(item))}" {attributes}>'
 
 
-def _answer(answer: Answer, now: float, *, in_force: bool = True) -> str:
-    """Returns it in words. The page cannot know when the next reminder is, so it does not say."""
-    words = f"{_DONE[answer.verb]} by {_text(answer.by)} at {_time(answer.at, now)}."
-    if answer.until and in_force:
-        words += f" It {'ends' if answer.until > now else 'ended'} at {_time(answer.until, now)}."
-    return f"{words} Note: {_text(answer.note)}" if answer.note else words
-
-
-def _time(moment: float, now: float) -> str:
-    when = datetime.fromtimestamp(moment, UTC)
-    today = when.date() == datetime.fromtimestamp(now, UTC).date()
-    return f"{when:%H:%M} UTC" + ("" if today else f" on {when.day} {when:%b %Y}")
-
-
-def _alarms(count: int) -> str:
-    return f"{count} alarm" if count == 1 else f"{count} alarms"
-
-
-def _text(text: str) -> str:
-    """Returns someone's words as text, read in their own direction, as Hebrew needs."""
-    return f"<bdi>{escape(text)}</bdi>"
-
-
-def _status(lines: Sequence[str]) -> str:
-    return f'<p class="answer" role="status">{"<br>".join(lines)}</p>' if lines else ""
-
-
-def _list(title: str, rows: Sequence[str]) -> str:
-    items = "".join(f"<li>{row}</li>" for row in rows)
-    return f'<h2>{title}</h2><ul class="small">{items}</ul>' if rows else ""
-
-
-def _form(filled: Form, buttons: str) -> str:
+def _form(items: Sequence[AnswerItem], draft: Draft, now: float, alarms: str) -> str:
+    can_acknowledge = any(item.episode for item in items)
+    can_resume = any(item.in_force(now) for item in items)
+    snoozes = "".join(button(length, f"Snooze {length}") for length in form.SNOOZES)
     # Enter in a field presses a form's first button, so that one is disabled.
     return f"""<form method="post"><button disabled hidden></button>
-<input type="hidden" name="seen_at" value="{filled.seen_at}">
-<label>Your name (optional)<input name="who" value="{escape(filled.who)}" dir="auto"
-  maxlength="{LONGEST_NAME}" autocomplete="name"></label>
-<label>Note (optional)<input name="note" value="{escape(filled.note)}" dir="auto"
-  maxlength="{LONGEST_NOTE}" autocomplete="off"></label>
-{buttons}
+{markup.field("Your name", "who", draft.who, form.LONGEST_NAME, "name")}
+{markup.field("Note", "note", draft.note, LONGEST_NOTE, "off")}
+{button(Verb.ACK, "Acknowledge", primary=True) if can_acknowledge else ""}
+<div class="row">{snoozes}</div>
+{button(Verb.RESUME, "Resume reminders") if can_resume else ""}
+{alarms}
 </form>"""
-
-
-def _button(choice: str, label: str, *, primary: bool = False) -> str:
-    style = ' class="primary"' if primary else ""
-    return f'<button name="choice" value="{choice}"{style}>{label}</button>'
-
-
-def _document(title: str, body: str) -> str:
-    return f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escape(title)}</title>
-<style>{_STYLE}</style>
-{body}
-</html>
-"""

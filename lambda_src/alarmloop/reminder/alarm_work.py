@@ -125,7 +125,7 @@ class AlarmWork:
 
     def _save(self, episode: Episode, *, claimed: bool = False) -> None:
         before = self.item.episode
-        if episode == before:
+        if episode == before and not self._ledger.page_is_stale(self.item):
             return
         if claimed:
             # This records a send that was made, which neither an answer nor the breaker may stop.

@@ -60,7 +60,13 @@ class Courier:
         if group.alone:
             policy = settings.rulebook.policy(episodes[0].arn, episodes[0].tags)
             return messages.for_alarm(episodes[0], group.sends[0], policy, settings, now)
-        still_open = {episode.arn: episode.id for episode in episodes if episode.open}
+        # The page has room for only so many, so those that most need an answer come first.
+        members = sorted(
+            group.members, key=lambda member: (bool(member.paused), -member.episode.started_at)
+        )
+        still_open = {
+            member.episode.arn: member.episode.id for member in members if member.episode.open
+        }
         ack = group_messages.save(settings, still_open, now) if group.can_be_acknowledged else None
         return messages.for_group(group, ack, settings, now)
 

@@ -181,6 +181,7 @@ class Sweep:
                 for item, episode in live
                 if self._needs_worker(item, episode, seen[episode.arn], now)
             ]
+            wanted += [item.arn for item in items if _was_answered_when_done(item)]
             sqs.post(self._settings, [(Request(arn), 0) for arn in wanted])
             for _, episode in live:
                 firing += episode.firing
@@ -219,7 +220,8 @@ class Sweep:
             default=now,
         )
         # The worker also writes a queued send's row again, in case it has gone missing.
-        return wake_at != now and (decision.episode != episode or now - queued_at > _STUCK_AFTER)
+        is_stale = decision.episode != episode or self._ledger.page_is_stale(item)
+        return wake_at != now and (is_stale or now - queued_at > _STUCK_AFTER)
 
     def _pick_up_backlog(self) -> list[str]:
         """Returns the alarms that it wakes: newest first, and paced, so an install is no storm."""
@@ -256,6 +258,12 @@ class Sweep:
 
     def _end_of(self, share: float) -> float:
         return self._started_at + self._seconds * share
+
+
+def _was_answered_when_done(item: LedgerItem) -> bool:
+    """Returns whether it has an answer for the history, which the page cannot write."""
+    done = None if is_live(item.episode) else item.episode
+    return done is not None and item.answers.latest_at > done.answers_logged_at
 
 
 def _next_pages(

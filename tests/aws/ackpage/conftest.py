@@ -34,6 +34,11 @@ class Site(World):
         with self.cloud.invocation(TIMEOUT, 256) as context:
             return handler(event, context)
 
+    def post(self, link, body):
+        response = self.request("POST", link, body)
+        assert response["statusCode"] == 303
+        return Tab(self, link, self.request("GET", response["headers"]["Location"]))
+
     def open(self, time, link=None):
         self.until(time)
         link = link or self.link()
@@ -48,13 +53,20 @@ class Tab:
         self.status, self.html = response["statusCode"], response["body"]
         self.text = html.unescape(re.sub(r"<[^>]*>", "", self.html.partition("</style>")[2]))
 
-    def press(self, choice, **typed):
-        fields = dict(re.findall(r'<input[^>]* name="(\w+)" value="([^"]*)"', self.html))
-        body = urlencode({name: html.unescape(text) for name, text in fields.items()} | typed)
-        response = self._site.request("POST", self._link, f"{body}&choice={choice}")
-        if response["statusCode"] == 303:
-            response = self._site.request("GET", response["headers"]["Location"])
-        return Tab(self._site, self._link, response)
+    @property
+    def ticked(self):
+        """The names of the alarms that a press would answer, from the top."""
+        return re.findall(r"<input[^>]* checked>.*?<bdi>(.*?)</bdi>", self.html, re.DOTALL)
+
+    def press(self, choice, leave_out=(), **typed):
+        fields = {}
+        for tag, label in re.findall(
+            r"(<input[^>]*>)(?=(?:.*?<bdi>(.*?)</bdi>)?)", self.html, re.S
+        ):
+            if "checkbox" not in tag or ("checked" in tag and label not in leave_out):
+                name, value = re.search(r'name="(.*?)" value="(.*?)"', tag).groups()
+                fields[name] = html.unescape(value)
+        return self._site.post(self._link, urlencode(fields | typed | {"choice": choice}))
 
 
 @pytest.fixture(params=ENGINES)

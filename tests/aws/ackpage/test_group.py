@@ -2,10 +2,12 @@
 
 import html
 import re
+from urllib.parse import urlencode
 
 import pytest
 
 from alarmloop.reminder.services.dynamodb import group_messages
+from dev.sim.cloud import AwsError
 
 
 def cascade(site, count):
@@ -25,14 +27,15 @@ def acknowledged(site):
 @pytest.mark.parametrize("way", ["link", "command"])
 def test_it_reaches_no_alarm_that_joined_or_fired_again_later(site, way):
     link, message_id = cascade(site, 4)
+    tab = site.open("12:02", link)
     site.fire("12:03", "db-later")
     site.clear("12:03", "db-3")
     site.fire("12:04", "db-3")
     site.until("12:06")
     if way == "link":
-        done = site.open("12:06", link).press("ack", note="outage").text
-        assert "You acknowledged 3 alarms" in done
-        assert "1 alarm had ended" in done
+        done = tab.press("ack", note="outage")
+        assert "was not recorded for db-3" in done.text
+        assert "Will remind again: db-3." in done.text
     else:
         done = site.command("ack_message", message=message_id, by="ana", note="outage")
         assert (len(done["changed"]), done["ended"]) == (3, 1)
@@ -47,10 +50,45 @@ def test_a_stale_page_leaves_the_answers_given_since(site):
     stale = site.open("12:02", link)
     site.ask("12:03", "ack", "db-0", note="mine")
     site.ask("12:03", "resume", "db-1", note="keep this one loud")
-    done = stale.press("ack", who="ben", note="outage").text
-    assert "2 alarms already had an answer" in done
-    assert "keep this one loud" in done
+    warned = stale.press("ack", who="ben", note="outage")
+    assert "was not recorded for db-1, db-0" in warned.text
+    assert "keep this one loud" in warned.text
     assert acknowledged(site) == {"db-0": "mine", "db-2": "outage"}
+    assert warned.ticked == ["db-1", "db-0"]
+    assert "Note: mine" in warned.press("ack", leave_out=["db-0"]).text
+    assert acknowledged(site) == {"db-0": "mine", "db-1": "outage", "db-2": "outage"}
+
+
+def test_whatever_will_still_remind_is_named_first(site):
+    link, _ = cascade(site, 5)
+    assert "None of these has a reminder due" in site.open("12:02", link).press("ack").text
+    site.clear("12:03", "db-0")
+    site.clear("12:03", "db-4")
+    site.fire("12:04", "db-4")
+    site.ask("12:04", "resume", "db-3")
+    site.ask("12:04", "snooze", "db-2", duration=3600)
+    tab = site.open("12:06", link)
+    assert "Will remind again: db-4, db-3, db-2." in tab.text
+    assert re.findall(r"alarm=[^>]*><bdi>db-(\d)", tab.html) == ["4", "3", "2", "1", "0"]
+    assert tab.ticked == ["db-4", "db-3"]
+    assert "Tick at least one" in tab.press("ack", leave_out=tab.ticked).text
+
+
+def test_a_press_that_fails_part_of_the_way_can_be_finished(site):
+    link, _ = cascade(site, 3)
+    tab, writes = site.open("12:02", link), []
+
+    def only_one_write(call):
+        writes.extend([call] if call.operation == "UpdateItem" else [])
+        if call.operation == "UpdateItem" and len(writes) > 1:
+            raise AwsError("AccessDeniedException")
+
+    site.cloud.before.append(only_one_write)
+    failed = tab.press("ack", leave_out=["db-2"], note="outage")
+    site.cloud.before.remove(only_one_write)
+    assert failed.ticked == ["db-1"]
+    failed.press("ack")
+    assert acknowledged(site) == {"db-0": "outage", "db-1": "outage"}
 
 
 def test_each_alarm_has_a_link_to_its_own_page(site):
@@ -62,22 +100,24 @@ def test_each_alarm_has_a_link_to_its_own_page(site):
 
 def test_a_link_with_another_signature_shows_nothing(site):
     link, _ = cascade(site, 2)
-    assert site.request("POST", link[:-32] + "0" * 32, "choice=ack")["statusCode"] == 404
+    fields = re.findall(r'name="(alarm-\d)" value="(.*?)"', site.open("12:02", link).html)
+    forged = site.post(link[:-32] + "0" * 32, urlencode([*fields, ("choice", "ack")]))
+    assert (forged.status, "db-" in forged.text) == (404, False)
     assert not acknowledged(site)
 
 
-@pytest.mark.parametrize(("count", "by_page"), [(250, True), (251, False)])
-def test_past_a_few_hundred_alarms_the_page_gives_the_command(page, count, by_page):
-    for number in range(count - 1):
+def test_past_a_few_hundred_alarms_the_page_has_the_newest_and_gives_the_command(page):
+    for number in range(259):
         page.fire("12:01", f"db-{number}")
-    page.until("12:03")
-    tab = page.open("12:03", page.link("message"))
-    assert f"{count} alarms in one message" in tab.text
+    page.fire("12:03", "new")
+    page.until("12:06")
+    tab = page.open("12:06", page.link("message"))
+    assert ("261 alarms in one message" in tab.text, tab.ticked[0]) == (True, "new")
     page.cloud.latency = 0.05
     tab.press("ack", note="outage")
-    assert len(acknowledged(page)) == (count if by_page else 0)
+    assert len(acknowledged(page)) == 250
     (command,) = re.findall(r"alarmloop reminder ack .*", page.sns.deliveries[-1].body)
-    assert (command in tab.text, "<form" in tab.html) == (not by_page, by_page)
+    assert ("11 more" in tab.text, command in tab.text) == (True, True)
 
 
 def test_the_command_reaches_a_group_that_is_stored_in_several_parts(site, monkeypatch):

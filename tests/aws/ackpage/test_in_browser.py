@@ -12,6 +12,7 @@ from dev import tools
 from tests.aws.reminder.world import moment
 
 PHONE = {"width": 360, "height": 740}
+TWO_SCREENS = {"x": 0, "y": 0, "width": 360, "height": 1480}
 A4_BETWEEN_MARGINS = {"width": 718, "height": 1047}
 HOSTILE = '<img src=x onerror="document.title=1"> </title><script>alert(1)</script> & "db" 遅延'
 HEBREW = "שגיאות 5xx בשרת"
@@ -93,7 +94,7 @@ def test_two_people_on_one_link(page, served, browser, tmp_path):
     assert "Acknowledged by ana" in ana.get_by_role("status").inner_text()
 
     ben.get_by_role("button", name="Snooze 4h").tap()
-    assert "Nothing was changed" in ben.get_by_role("alert").inner_text()
+    assert "was not recorded" in ben.get_by_role("alert").inner_text()
     assert "swapping the disk" in ben.get_by_role("status").inner_text()
     ben.screenshot(path=tmp_path / "stale.png", full_page=True)
     ben.get_by_role("button", name="Resume reminders").tap()
@@ -104,6 +105,44 @@ def test_two_people_on_one_link(page, served, browser, tmp_path):
         ("ack", "ana (by link)"),
         ("resume", "ben (by link)"),
     ]
+
+
+def test_two_people_on_a_large_group(page, served, browser, tmp_path):
+    for number in range(59):
+        page.fire("12:01", f"checkout-api-{number}-5xx")
+    page.until("12:03")
+    page.command("ack_matching", all=True, by="cy")
+    for name in ("db-lag", HOSTILE):
+        page.fire("12:04", name)
+    page.until("12:07")
+    ana, ben = phone(browser), phone(browser)
+    for tab, name in ((ana, "ana"), (ben, "ben")):
+        tab.goto(served(page.link("message")))
+        tab.get_by_label("Your name").fill(name)
+    assert fits(ana, PHONE)
+    for first_screen in (ana.get_by_text("db-lag").first, ana.get_by_text("Snooze 1h")):
+        assert first_screen.bounding_box()["y"] < PHONE["height"]
+    ana.screenshot(path=tmp_path / "group.png", full_page=True, clip=TWO_SCREENS)
+
+    ana.get_by_role("checkbox", name="onerror").tap()
+    ana.get_by_role("button", name="Acknowledge").dblclick()
+    ana.get_by_text("Acknowledged by ana").first.wait_for()
+    for move in (ana.reload, ana.go_back, ana.go_forward):
+        assert move().ok
+    assert ana.get_by_role("alert").count() == ana.locator("img, script").count() == 0
+
+    ben.get_by_label("Note").fill("it is the replica")
+    ben.get_by_role("button", name="Acknowledge").tap()
+    assert "not recorded for db-lag" in ben.get_by_role("alert").inner_text()
+    assert ben.get_by_label("Note").input_value() == "it is the replica"
+    ben.screenshot(path=tmp_path / "group-stale.png", full_page=True, clip=TWO_SCREENS)
+    ben.get_by_role("button", name="Acknowledge").tap()
+    ben.get_by_role("alert").wait_for(state="detached")
+    assert ben.go_back().ok
+    for name, people in (("db-lag", ["ana", "ben"]), (HOSTILE, ["ben"])):
+        given = page.ask("12:08", "why", name)["episode"]["answers"]
+        assert [answer["by"][:3] for answer in given] == people
+        assert given[-1]["note"] == "it is the replica"
 
 
 def test_the_report_on_a_phone_and_in_print(browser, tmp_path):

@@ -85,7 +85,7 @@ def _answer(settings: Settings, verb: Verb, arn: str, before: LedgerItem, reques
         raise CommandError(f'episode {meant} of "{name_of(arn)}" is over')
     result = views.alarm(arn) | {"episode": None, "next_at": None}
     result["status"] = "it has no open episode"
-    if added.shown:
+    if added.episode:
         recording.wake(settings, [arn])
         item = before._replace(answers=added.answers._replace(silences=before.answers.silences))
         seen = cloudwatch.observe(settings, {arn: item.episode}, {})[arn]

@@ -7,12 +7,12 @@ from alarmloop import aws
 from alarmloop.durations import DAY, parse_duration
 from alarmloop.records import Json
 from alarmloop.reminder.core import links
+from alarmloop.reminder.core.ack_page import AnswerItem
 from alarmloop.reminder.core.answers import LONGEST_NOTE, Answer, TooManyAnswersError, Verb
 from alarmloop.reminder.core.history import HistoryEntry, Log
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import sqs
 from alarmloop.reminder.services.dynamodb import answers, history
-from alarmloop.reminder.services.dynamodb.answers import AnswerItem
 from alarmloop.runtime import CommandError
 
 LONGEST_DURATION = 365 * DAY
@@ -59,7 +59,7 @@ def add_answer(
             added = answers.add(table, item, answer._replace(episode=item.episode))
         except TooManyAnswersError as error:
             raise CommandError(str(error)) from None
-    if not added.shown:  # No worker is looking after this item.
+    if not added.episode:  # No worker may be looking after this item.
         answers.keep_until(table, arn, answer.until or answer.at)
         history.save_log(settings, Log(arn, (HistoryEntry.of(added.answers.given[-1]),)))
     return added

@@ -106,7 +106,7 @@ def _apply(settings: Settings, changed: Silence, entry: HistoryEntry) -> Json:
         held = (
             episode.arn
             for episode in episodes
-            if not episode.ended and changed.holds(episode.arn, episode.tags, entry.at)
+            if not episode.ended and changed.selector.matches(episode.arn, episode.tags)
         )
         recording.wake(settings, islice(held, _MOST_WOKEN))
     return views.header(settings, entry.at) | views.silence(changed) | {"warnings": warnings}

@@ -125,7 +125,7 @@ def _plan(
     book: Rulebook,
     now: float,
 ) -> Decision:
-    if episode.phase is Phase.DONE:
+    if episode.phase is Phase.DONE and not episode.log:
         return Decision(episode, policy, _AT_REST[Phase.DONE].format(episode.state))
     episode = deliveries.with_silences(lifecycle.with_muting(episode, seen), answers.silences, now)
     if now >= lifecycle.ends_at(episode, policy):

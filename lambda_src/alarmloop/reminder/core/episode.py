@@ -123,7 +123,7 @@ class Timer(NamedTuple):
 class Episode(NamedTuple):
     id: str
     arn: str
-    secret: str  # Signs its acknowledge links.
+    secret: str  # Signs the alarm's acknowledge links, which outlast the episode.
     started_at: float
 
     # What CloudWatch has shown.

@@ -232,6 +232,7 @@ def _inherit(episode: Episode, previous: Episode) -> Episode:
         deliveries=tuple(map(_carried_over, previous.deliveries)) if is_live(previous) else (),
         first_unpaused_at=previous.first_unpaused_at if same_trouble and not taken else None,
         expects_data=episode.expects_data or previous.lacks_data,
+        secret=previous.secret,
         previous_left_at=left_at,
         ops_items_to_resolve=previous.ops_items_to_resolve,
         history_pending=previous.history_pending,

@@ -1,7 +1,6 @@
 """Which episodes each group message stands for, so that one answer can reach exactly those."""
 
 import logging
-import math
 import secrets
 from collections.abc import Mapping
 from enum import StrEnum
@@ -10,11 +9,11 @@ from typing import NamedTuple
 from alarmloop import aws, records
 from alarmloop.durations import DAY
 from alarmloop.reminder.core import links
+from alarmloop.reminder.core.ack_page import AnswerItem
 from alarmloop.reminder.core.answers import Answer
 from alarmloop.reminder.core.links import GroupAck
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.dynamodb import answers
-from alarmloop.reminder.services.dynamodb.answers import AnswerItem
 from alarmloop.reminder.services.dynamodb.table import KEY, Table
 
 KEPT_FOR = 7 * DAY  # Or for as long as its link is valid, if that is longer.
@@ -66,13 +65,13 @@ def read(table: str, message_id: str, start: int = 0) -> Members | None:
 
 
 def acknowledge(
-    table: str, episodes: Mapping[str, str], ack: Answer, seen_at: float = math.inf
+    table: str, episodes: Mapping[str, str], ack: Answer
 ) -> list[tuple[Outcome, AnswerItem]]:
-    """Returns each outcome. What is acknowledged, or was answered after `seen_at`, is left."""
+    """Returns each outcome. What is acknowledged already is left as it is."""
 
     def acknowledge_item(item: AnswerItem) -> tuple[Outcome, AnswerItem]:
         while item.episode == episodes[item.key]:
-            if item.acknowledgement(ack.at) or item.answered_after(seen_at):
+            if item.acknowledgement(ack.at):
                 return Outcome.ALREADY_ANSWERED, item
             if answered := answers.add(table, item, ack._replace(episode=item.episode)):
                 return Outcome.ACKNOWLEDGED, answered

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from alarmloop import clock, records
 from alarmloop.durations import DAY
-from alarmloop.reminder.core import migrations
+from alarmloop.reminder.core import ack_page, migrations
 from alarmloop.reminder.core.answers import Answers, Silence, Silences
 from alarmloop.reminder.core.episode import Episode, is_live
 from alarmloop.reminder.core.links import ledger_key
@@ -30,6 +30,7 @@ class LedgerItem(NamedTuple):
     revision: str | None = None
     answer_text: str | None = None
     answers: Answers = Answers()
+    shown: str | None = None  # What the acknowledge page knows, as it is stored.
 
     @property
     def arn(self) -> str:
@@ -41,6 +42,7 @@ class Ledger:
     def __init__(self, settings: Settings) -> None:
         self._table = Table(settings.ledger_table)
         self._outbox_table = settings.outbox_table
+        self._settings = settings
 
     def read(self, arns: Sequence[str]) -> dict[str, LedgerItem]:
         stored = self.read_stored(arns)
@@ -76,16 +78,24 @@ class Ledger:
         self, item: LedgerItem, episode: Episode, *, despite_answers: bool = False
     ) -> LedgerItem:
         """Returns the saved item. Raises ConflictError if it, or its answers, changed meanwhile."""
+        shown = self._shown(item, episode)
         attributes = {
             "episode": records.dumps(episode),
-            **answers.page_attributes(episode),
-            "expires_at": None if is_live(episode) else _expiry(item.answers, clock.now()),
+            answers.SHOWN: shown,
+            answers.SECRET: episode.secret,
+            "expires_at": None if is_live(episode) else self._expiry(item.answers, clock.now()),
         }
         expected = {"revision": item.revision}
         if not despite_answers:
             expected[answers.ANSWER] = item.answer_text
         revision = self._update(ledger_key(episode.arn), attributes, expected)
-        return item._replace(episode=episode, revision=revision)
+        return item._replace(episode=episode, revision=revision, shown=shown)
+
+    def page_is_stale(self, item: LedgerItem) -> bool:
+        """Returns whether a save is due for the page's sake, as after a silence or an apply."""
+        if not (self._settings.ack_link and item.episode):
+            return False
+        return item.shown != self._shown(item, item.episode)
 
     def read_state(
         self, name: str, kind: type[Record], migrate: records.Migrations = records.NO_MIGRATIONS
@@ -134,11 +144,19 @@ class Ledger:
         self._table.update(key, {**attributes, "revision": revision}, condition)
         return revision
 
+    def _shown(self, item: LedgerItem, episode: Episode) -> str:
+        schedule = None
+        if self._settings.ack_link:
+            policy = self._settings.rulebook.policy(episode.arn, episode.tags)
+            schedule = ack_page.schedule_of(episode, item.answers.silences, policy)
+        return records.dumps(ack_page.page_data(episode, schedule))
 
-def _expiry(given: Answers, now: float) -> int:
-    """Returns when a finished episode's item may go. A snooze keeps it for longer."""
-    snooze = given.snooze(now)
-    return int(max(now + _KEPT_WHEN_DONE, snooze.until + 1 if snooze else 0))
+    def _expiry(self, given: Answers, now: float) -> int:
+        """Returns when a finished episode's item may go. A link or a snooze keeps it for longer."""
+        snooze, page = given.snooze(now), self._settings.ack_link
+        # The page cannot put this off, and its longest snooze is a day.
+        kept_for = max(_KEPT_WHEN_DONE, page.valid_for + DAY if page else 0)
+        return int(max(now + kept_for, snooze.until + 1 if snooze else 0))
 
 
 def _parse(item: Item, silences: tuple[Silence, ...], arn: str = "") -> LedgerItem:
@@ -151,4 +169,5 @@ def _parse(item: Item, silences: tuple[Silence, ...], arn: str = "") -> LedgerIt
         log.exception("Ignoring the unreadable ledger item %s", item[KEY])
     answer_text = item.get(answers.ANSWER)
     given = answers.parse(answer_text, episode.arn if episode else arn)
-    return LedgerItem(episode, item.get("revision"), answer_text, given._replace(silences=silences))
+    given = given._replace(silences=silences)
+    return LedgerItem(episode, item.get("revision"), answer_text, given, item.get(answers.SHOWN))

@@ -1,0 +1,136 @@
+"""What the acknowledge page may know about an alarm, and what follows from that.
+
+The page is public, so it reads no episode, setting or silence. The worker publishes these few
+facts, and the page puts them to the worker's own table of holds.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from alarmloop.reminder.core import deliveries, holds
+from alarmloop.reminder.core.alarm import Definition, Muting, State
+from alarmloop.reminder.core.answers import Answer, Answers, Silence, Verb
+from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.core.holds import Hold, Subject
+from alarmloop.reminder.core.routes import Policy
+from alarmloop.reminder.core.selectors import Selector
+from alarmloop.windows import Window
+
+
+class Schedule(NamedTuple):
+    """All that decides the next reminder, besides the answers."""
+
+    due_at: tuple[float, ...] = ()  # For each topic that has one to come.
+    silences: tuple[tuple[float, float], ...] = ()  # The start and end of those that match.
+    quiet_hours: tuple[Window, ...] = ()
+    muting: Muting = Muting()
+
+
+class AckPageData(NamedTuple):
+    """What the worker publishes about an alarm's latest episode."""
+
+    episode: str  # Empty once it has ended.
+    arn: str
+    started_at: float
+    reason: str
+    state: State = State.ALARM
+    left_at: float | None = None
+    metric: str | None = None
+    ack_timeout: int | None = None
+    answers_logged_at: float = 0
+    schedule: Schedule | None = None  # Only where there is a page to show it.
+
+
+class AnswerItem(NamedTuple):
+    """The part of a ledger item that an answer needs."""
+
+    key: str
+    secret: str | None = None  # This and `shown` are None until the alarm has had an episode.
+    shown: AckPageData | None = None
+    answers: Answers = Answers()
+    text: str | None = None  # The answers as they are stored.
+
+    @property
+    def episode(self) -> str:
+        return self.shown.episode if self.shown else ""
+
+    @property
+    def ack_timeout(self) -> int | None:
+        return self.shown.ack_timeout if self.shown else None
+
+    @property
+    def schedule(self) -> Schedule:
+        return (self.shown and self.shown.schedule) or Schedule()
+
+    def pauses(self, now: float) -> list[Hold]:
+        return holds.pauses(self._subject(), now)
+
+    def in_force(self, now: float) -> list[Answer]:
+        return holds.answers_in_force(self._subject(), now)
+
+    def acknowledgement(self, now: float) -> Answer | None:
+        return next((answer for answer in self.in_force(now) if answer.verb is Verb.ACK), None)
+
+    def next_reminder(self, now: float) -> float:
+        """Returns when it is due. Infinite if none is."""
+        times = (holds.next_unpaused(self._subject(), max(now, at)) for at in self.schedule.due_at)
+        return min(times, default=math.inf)
+
+    def _subject(self) -> Subject:
+        silences = tuple(
+            Silence(Selector(), 0, "an operator", until, starts_at)
+            for starts_at, until in self.schedule.silences
+        )
+        return Subject(
+            self.answers.arn,
+            self.answers._replace(silences=silences),
+            self.episode,
+            self.ack_timeout,
+            quiet_hours=self.schedule.quiet_hours,
+            muting=self.schedule.muting,
+        )
+
+
+def page_data(episode: Episode, schedule: Schedule | None) -> AckPageData:
+    return AckPageData(
+        "" if episode.ended else episode.id,
+        episode.arn,
+        episode.started_at,
+        (episode.exit or episode.entry).reason,
+        episode.state,
+        episode.left_at,
+        _metric(episode.definition),
+        episode.ack_timeout,
+        episode.answers_logged_at,
+        schedule,
+    )
+
+
+def schedule_of(episode: Episode, silences: Sequence[Silence], policy: Policy) -> Schedule:
+    """Returns the same at any time, so that it is saved only when something has changed."""
+    if not episode.open:
+        return Schedule()
+    queued_at = (delivery.queued_at or 0 for delivery in episode.deliveries if delivery.queued)
+    as_of = max(queued_at, default=episode.started_at)
+    # The outbox wakes nobody when it publishes, so what waits there counts as sent.
+    times = (
+        send.next_at if episode.delivery_to(send.destination).queued == send.label else send.due_at
+        for send in deliveries.notifications(episode, policy, as_of)
+    )
+    spans = (
+        (silence.starts_at, silence.until)
+        for silence in silences
+        if silence.selector.matches(episode.arn, episode.tags)
+    )
+    due_at = tuple(at for at in times if at is not None)
+    return Schedule(due_at, tuple(spans), policy.quiet_hours, episode.muting)
+
+
+def _metric(definition: Definition) -> str | None:
+    metrics = (query.metric for query in definition.queries if query.metric)
+    names = dict.fromkeys(
+        " ".join([metric.namespace, metric.name, *map("=".join, metric.dimensions.items())])
+        for metric in metrics
+    )
+    return (", ".join(names) or definition.expression or "")[:200] or None
