@@ -20,17 +20,17 @@ ALARM_TYPES: Any = [*OLDER_ALARM_TYPES, "LogAlarm"]
 def describe_all_types(
     cloudwatch: "CloudWatchClient", request: Json
 ) -> tuple[list[Json], str | None]:
-    """Returns one page of alarms, and the token for the next."""
+    """Returns one page of alarms, and the token for the next. The request may name the types."""
     cloudwatch.meta.events.register(
         "after-call.*.DescribeAlarms", _add_log_alarms, unique_id="log alarms"
     )
     try:
-        page: Any = cloudwatch.describe_alarms(**request, AlarmTypes=ALARM_TYPES)
+        page: Any = cloudwatch.describe_alarms(**{"AlarmTypes": ALARM_TYPES} | request)
     except ClientError as error:
         if not aws.error_code(error).startswith(("Validation", "InvalidParameter")):
             raise
         # A region may refuse the type LogAlarm.
-        page = cloudwatch.describe_alarms(**request, AlarmTypes=OLDER_ALARM_TYPES)
+        page = cloudwatch.describe_alarms(**{"AlarmTypes": OLDER_ALARM_TYPES} | request)
     records = [alarm for kind in ALARM_TYPES for alarm in page.get(f"{kind}s", ())]
     return records, page.get("NextToken")
 

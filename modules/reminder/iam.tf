@@ -55,7 +55,7 @@ locals {
     {
       Sid      = "Notify"
       Effect   = "Allow"
-      Action   = ["sns:GetTopicAttributes", "sns:Publish"]
+      Action   = ["sns:GetTopicAttributes", "sns:ListSubscriptionsByTopic", "sns:Publish"]
       Resource = local.topic_arns
     },
     {

@@ -113,7 +113,7 @@ resource "aws_lambda_function_event_invoke_config" "sweep" {
   depends_on = [aws_lambda_permission.sweep]
 }
 
-# Sweeps once after each change of settings, and fails if CloudWatch cannot use the health topic.
+# Sweeps once after each change of settings, and fails if a topic is missing or unusable.
 resource "aws_lambda_invocation" "applied" {
   function_name = module.function.function_name
   input         = jsonencode({ applied = sha256(jsonencode(local.config)) })

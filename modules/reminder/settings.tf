@@ -101,6 +101,7 @@ locals {
       messages_per_minute = var.limits.messages_per_minute
     }
     pickups_per_minute = var.limits.pickups_per_minute
+    max_concurrency    = var.limits.max_concurrency
     history_retention  = local.seconds["history_retention"]
     region_names       = var.region_names
     health_topic       = var.health_alarms ? local.health_topic : null

@@ -87,7 +87,7 @@ ROLES = {
         allow("sqs:ChangeMessageVisibility DeleteMessage GetQueueAttributes", QUEUE),
         allow("sqs:ReceiveMessage SendMessage", QUEUE),
         allow("sqs:SendMessage", f"{QUEUE}-dead-letters"),
-        allow("sns:GetTopicAttributes Publish", TOPICS),
+        allow("sns:GetTopicAttributes ListSubscriptionsByTopic Publish", TOPICS),
         allow(
             "kms:Decrypt GenerateDataKey*",
             "arn:aws:kms:*:*:key/*",

@@ -6,6 +6,7 @@ from typing import Any
 from alarmloop.durations import DAY, parse_duration
 from alarmloop.records import Json
 from dev.sim.cloud import ACCOUNT, REGION
+from dev.sim.reminder.sqs import MAX_CONCURRENCY
 
 NAME = "alarmloop-reminder"
 QUEUE_URL = f"https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/{NAME}"
@@ -105,6 +106,7 @@ def settings(
             "messages_per_minute": messages_per_minute,
         },
         "pickups_per_minute": 4,
+        "max_concurrency": MAX_CONCURRENCY,
         "history_retention": parse_duration("90d"),
         "region_names": {},
         "health_topic": health_topic or default["sns_topic_arn"],

@@ -5,7 +5,7 @@ from functools import cache
 from alarmloop import records, runtime
 from alarmloop.logs import log_as_json
 from alarmloop.records import Json
-from alarmloop.reminder import commands, install, sweep
+from alarmloop.reminder import commands, install, setup, sweep
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services.regions import region_names
 from alarmloop.reminder.worker import Worker
@@ -23,14 +23,14 @@ def load_settings() -> Settings:
 def handler(event: Json, context: Context) -> Json:
     settings = load_settings()
     if runtime.is_viewer(context):
-        return runtime.serve_viewer(commands.table(settings), event)
+        return runtime.serve_viewer(commands.table(setup.recall(settings)), event)
     if "Records" in event:
         # A waiting reminder is reported as a failed item, which keeps it without raising an error.
-        kept = Worker(settings, context, event["Records"]).run()
+        kept = Worker(setup.recall(settings), context, event["Records"]).run()
         return {"batchItemFailures": [{"itemIdentifier": message_id} for message_id in kept]}
 
     if "command" in event:
-        return runtime.serve_command(commands.table(settings), event)
+        return runtime.serve_command(commands.table(setup.recall(settings)), event)
     if "stop_executions_of" in event:
         destroying = event["tf"]["action"] == "delete"
         return install.before_destroy(event["stop_executions_of"], context) if destroying else {}

@@ -1,12 +1,15 @@
 """What the module's own alarms watch, and what `status` warns of."""
 
+from collections.abc import Mapping, Sequence
+
 from alarmloop import aws, runtime
 from alarmloop.durations import MINUTE
 from alarmloop.reminder.core.episode import Episode, Failure
 from alarmloop.reminder.core.holds import UNCONFIRMED_AFTER
 from alarmloop.reminder.core.routes import Rulebook
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.services import cloudwatch
+from alarmloop.reminder.core.setup import Subscription
+from alarmloop.reminder.services import cloudwatch, sns
 
 _LASTING = 2 * MINUTE
 
@@ -34,10 +37,35 @@ def warnings(settings: Settings) -> list[str]:
         f"The function's boto3 cannot read {feature}. Add a newer one with function.layers."
         for feature in cloudwatch.missing_features()
     ]
-    return found + health_topic_warnings(settings)
+    listed, errors = sns.subscriptions(settings.topics)
+    for topic, subscriptions in listed.items():
+        found += _subscriber_warnings(topic, subscriptions)
+    return found + mistakes(settings, errors)
 
 
-def health_topic_warnings(settings: Settings) -> list[str]:
+def _subscriber_warnings(topic: str, subscriptions: Sequence[Subscription]) -> list[str]:
+    if not any(subscription.confirmed for subscription in subscriptions):
+        return [f"Nobody hears {topic}: it has no confirmed subscriber."]
+    pending = sum(not subscription.confirmed for subscription in subscriptions)
+    if not pending:
+        return []
+    return [
+        f"{pending} of the {len(subscriptions)} subscribers of {topic} get nothing: "
+        "they have not confirmed, or SNS has suspended them."
+    ]
+
+
+def mistakes(settings: Settings, errors: Mapping[str, str]) -> list[str]:
+    """Returns what is wrong with the topics that Terraform cannot see. It fails an apply."""
+    missing = [
+        f"The topic {topic} does not exist. Check its name, region and account."
+        for topic, code in errors.items()
+        if code == "NotFound"
+    ]
+    return missing + _health_topic_mistakes(settings)
+
+
+def _health_topic_mistakes(settings: Settings) -> list[str]:
     if not (settings.health_topic and aws.closed_to_cloudwatch(settings.health_topic)):
         return []
     return [

@@ -8,7 +8,7 @@ from alarmloop import aws, clock
 from alarmloop.records import Json
 from alarmloop.reminder import health, sweep
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.services import stepfunctions
+from alarmloop.reminder.services import sns, stepfunctions
 from alarmloop.runtime import Context, deadline
 
 _RESERVE = 10  # Seconds.
@@ -25,9 +25,9 @@ def after_apply(settings: Settings, context: Context) -> Json:
     except aws.AWS_ERRORS as error:
         # New permissions take some seconds to arrive. That is no reason to fail an apply.
         log.warning("Leaving it to the next sweep: %s", aws.describe_error(error))
-    # Terraform cannot see a topic's key. Raising fails the apply with this message.
-    if problems := health.health_topic_warnings(settings):
-        raise ValueError(problems[0])
+    _, errors = sns.subscriptions(settings.topics)
+    if mistakes := health.mistakes(settings, errors):
+        raise ValueError(" ".join(mistakes))  # Terraform fails the apply with this message.
     return {}
 
 

@@ -19,8 +19,7 @@ from alarmloop.reminder.services.dynamodb import outbox as table
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
 from alarmloop.reminder.services.dynamodb.table import ConflictError
 
-_SPACING = 0.11  # Between two messages. Amazon Q takes ten a second.
-_READ_BY_AMAZON_Q = ("auto", "chatbot", "cloudwatch")
+_SPACING = 0.11  # Between two messages to a paced topic.
 _READ_AHEAD = 100
 
 
@@ -131,7 +130,7 @@ class Outbox:
 
     def _deliver(self, group: GroupMessage) -> Attempt:
         attempt = self._courier.deliver(group)
-        if group.needed and (group.destination.format in _READ_BY_AMAZON_Q or group.labels):
+        if group.needed and self._settings.rulebook.is_paced(group.destination):
             clock.sleep(_SPACING)
         self._error = attempt.error or self._error
         return attempt

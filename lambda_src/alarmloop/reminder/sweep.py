@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from alarmloop import aws, clock
 from alarmloop.durations import MINUTE
-from alarmloop.reminder import health
-from alarmloop.reminder.core.alarm import Observation, Place, Snapshot, name_of, place_of
+from alarmloop.reminder import health, setup
+from alarmloop.reminder.core.alarm import Observation, Place, Snapshot, place_of
 from alarmloop.reminder.core.decide import decide, is_watched
 from alarmloop.reminder.core.episode import Episode, is_live
 from alarmloop.reminder.core.holds import RETRY
@@ -66,10 +66,10 @@ def last_sweep(settings: Settings) -> LastSweep:
 
 class Sweep:
     def __init__(self, settings: Settings, context: Context) -> None:
-        self._settings = settings
         self._ledger = Ledger(settings)
         self._started_at = clock.now()
         self._seconds = deadline(context) - self._started_at
+        self._survey = setup.Survey(settings)
         self._listed: dict[str, Observation] = {}
         self._unreadable: set[Place] = set()
         self._errors: list[str] = []
@@ -78,9 +78,14 @@ class Sweep:
         self._backlog: dict[str, float] = {}  # They fired before they were watched.
         self._failing = 0
 
+    @property
+    def _settings(self) -> Settings:
+        return self._survey.settings
+
     def run(self) -> None:
         last, revision = self._ledger.read_state("sweep", LastSweep)
         listings = self._list_places(last)
+        self._survey.save()
         cursor, counted = self._check_ledger(last.ledger_cursor)
         counted += last.firing_so_far
         pickups = self._pick_up_backlog()
@@ -106,7 +111,7 @@ class Sweep:
     def _list_places(self, last: LastSweep) -> dict[str, Listing]:
         home, *abroad = self._settings.places
         listings = {
-            place: last.listings.get(_label(place), Listing(self._started_at))
+            place: last.listings.get(place.label, Listing(self._started_at))
             for place in self._settings.places
         }
         abroad.sort(key=lambda place: listings[place].tried_at)
@@ -114,21 +119,23 @@ class Sweep:
         for place in abroad:
             if self._has_time(_LISTING_SHARE):
                 listings[place] = self._list(place, listings[place], _LISTING_SHARE)
-        return {_label(place): listing for place, listing in listings.items()}
+        return {place.label: listing for place, listing in listings.items()}
 
     def _list(self, place: Place, listing: Listing, share: float) -> Listing:
         reader = cloudwatch.Reader(self._settings, place, self._end_of(_LEDGER_SHARE))
         since, token = listing.complete_as_of, listing.token
         next_since = listing.next_complete_as_of or clock.now()
         while True:
-            listed_at = clock.now()
+            listed_at, is_first_page = clock.now(), token is None
             try:
                 found, token = _next_pages(reader, token)
             except cloudwatch.READ_ERRORS as error:
                 cause = aws.describe_error(error)
-                self._fail(f"The alarms of {_label(place)} could not be listed: {cause}")
+                self._fail(f"The alarms of {place.label} could not be listed: {cause}")
                 self._unreadable.add(place)
                 return Listing(since, self._started_at)
+            if is_first_page:
+                self._survey.learn_inputs(place, reader)
             # Until the ledger has it, a missed alarm must not pass for one of the paced backlog.
             next_since = min([next_since, *self._find_unknown(reader, found, listed_at, since)])
             if token is None:
@@ -141,9 +148,7 @@ class Sweep:
     ) -> list[float]:
         """Wakes the worker for alarms whose event was lost. Returns when each entered ALARM."""
         book = self._settings.rulebook
-        arns = [
-            arn for arn in found if book.selection.verdict(name_of(arn), None).watched is not False
-        ]
+        arns = [arn for arn in found if book.verdict(arn, None).watched is not False]
         observed = reader.observe(arns, found) if arns else {}
         self._listed |= {arn: seen._replace(read_at=listed_at) for arn, seen in observed.items()}
         watched = {arn: is_watched(None, seen, book).watched for arn, seen in observed.items()}
@@ -163,7 +168,7 @@ class Sweep:
 
         undecided = [arn for arn in arns if watched[arn] is None]
         if undecided:
-            where, cause = _label(place_of(undecided[0])), observed[undecided[0]].errors["tags"]
+            where, cause = place_of(undecided[0]).label, observed[undecided[0]].errors["tags"]
             self._fail(f"The alarms of {where} could not be chosen by their tags: {cause}")
         return list(missed.values())
 
@@ -276,7 +281,3 @@ def _next_pages(
         found |= page
         if token is None or clock.now() >= stop_at:
             return found, token
-
-
-def _label(place: Place) -> str:
-    return f"{place.account} {place.region}"

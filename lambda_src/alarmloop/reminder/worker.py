@@ -10,7 +10,7 @@ from typing import Any
 from alarmloop import aws, clock
 from alarmloop.reminder import health, unrecorded
 from alarmloop.reminder.alarm_work import AlarmWork, Batch
-from alarmloop.reminder.core.alarm import Snapshot, name_of
+from alarmloop.reminder.core.alarm import Snapshot
 from alarmloop.reminder.core.episode import is_live
 from alarmloop.reminder.core.holds import RETRY
 from alarmloop.reminder.core.outbox import Row, rows_of
@@ -103,7 +103,7 @@ class Worker:
         """Returns whether these are only events that can open nothing, and so need no read."""
         if is_live(item.episode) or not all(wakeup.event for wakeup in wakeups):
             return False
-        verdict = self._settings.rulebook.selection.verdict(name_of(arn), None)
+        verdict = self._settings.rulebook.verdict(arn, None)
         return verdict.watched is False or not any(event.in_alarm for event in _events(wakeups))
 
     def _work(self, *, followups: bool) -> None:

@@ -83,7 +83,7 @@ def test_the_count_outlives_any_expiry_while_the_alarm_fires(world):
     world.expect("12:00", "12:10", "12:20", until=moment("12:00") + 60 * DAY)
     world.clear(moment("12:00") + 61 * DAY)
     world.until(moment("12:00") + 65 * DAY)
-    assert list(world.tables.ledger.items) == [("note:sweep",)]
+    assert sorted(world.tables.ledger.items) == [("note:setup",), ("note:sweep",)]
 
 
 def test_a_send_held_by_maintenance_goes_out_when_that_ends(world):

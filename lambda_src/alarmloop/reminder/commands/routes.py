@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from alarmloop import aws, clock, records
 from alarmloop.records import Json
 from alarmloop.reminder.commands import lookup, views
-from alarmloop.reminder.core.alarm import Snapshot, name_of
+from alarmloop.reminder.core.alarm import Snapshot
 from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.selectors import Selector, Tags
 from alarmloop.reminder.core.settings import Settings
@@ -62,8 +62,7 @@ def _narrowing(chosen: Selector) -> dict[str, str]:
 
 def _row(settings: Settings, arn: str, snapshot: Snapshot, tags: Tags | None) -> Json:
     book = settings.rulebook
-    actions = snapshot.definition.alarm_actions if snapshot.definition else ()
-    verdict = book.selection.verdict(name_of(arn), tags, actions)
+    verdict = book.verdict(arn, tags, snapshot.definition)
     return views.alarm(arn) | {
         "state": snapshot.transition.state,
         "actions_enabled": snapshot.actions_enabled,

@@ -28,6 +28,10 @@ class Place(NamedTuple):
     region: str
     account: str
 
+    @property
+    def label(self) -> str:
+        return f"{self.account} {self.region}"
+
     def arn(self, name: str) -> str:
         return f"arn:{self.partition}:cloudwatch:{self.region}:{self.account}:alarm:{name}"
 
@@ -73,6 +77,7 @@ class Definition(NamedTuple):
     description: str | None = None
     queries: tuple[Query, ...] = ()
     expression: str | None = None  # A composite's rule, or a log or PromQL query.
+    suppressor: str | None = None
     comparison: str | None = None
     threshold: float | None = None
     threshold_query: str | None = None
@@ -87,6 +92,12 @@ class Definition(NamedTuple):
     propagated_tags: dict[str, str] | None = None
     propagated_tags_status: str | None = None
     log_query: LogQuery | None = None
+
+    @property
+    def has_no_actions(self) -> bool:
+        """False where only its event has been seen, which does not say."""
+        actions = self.alarm_actions + self.ok_actions + self.no_data_actions
+        return self.updated_at is not None and not actions
 
 
 class Transition(NamedTuple):

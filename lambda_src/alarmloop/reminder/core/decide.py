@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from alarmloop.durations import MINUTE
 from alarmloop.reminder.core import deliveries, followups, holds, lifecycle, outbox
-from alarmloop.reminder.core.alarm import Observation, State, Transition, name_of
+from alarmloop.reminder.core.alarm import Observation, State, Transition
 from alarmloop.reminder.core.answers import Answers
 from alarmloop.reminder.core.episode import Episode, Failure, Phase, Receipt, Send
 from alarmloop.reminder.core.followups import Followup
@@ -86,8 +86,7 @@ def decide(
 
 def is_watched(episode: Episode | None, seen: Observation, book: Rulebook) -> Verdict:
     definition = (seen.current and seen.current.definition) or (episode and episode.definition)
-    actions = definition.alarm_actions if definition else ()
-    return book.selection.verdict(name_of(seen.arn), known_tags(episode, seen), actions)
+    return book.verdict(seen.arn, known_tags(episode, seen), definition or None)
 
 
 def known_tags(episode: Episode | None, seen: Observation) -> dict[str, str] | None:

@@ -74,8 +74,7 @@ class OutboxState(NamedTuple):
 
 def must_queue(episode: Episode, send: Send, book: Rulebook) -> bool:
     """Returns whether the send must go through its topic's outbox."""
-    # Amazon Q drops what passes ten messages a second, so even lone messages to it are paced.
-    paced = send.destination.format == "chatbot" or book.messages_per_minute is not None
+    paced = book.is_paced(send.destination) or book.messages_per_minute is not None
     return paced or group_of(episode, send) is not None
 
 

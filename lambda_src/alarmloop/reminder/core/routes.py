@@ -9,7 +9,9 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from alarmloop.durations import DAY, parse_duration
-from alarmloop.reminder.core.selectors import Selection, Selector, Tags
+from alarmloop.reminder.core.alarm import Definition, name_of
+from alarmloop.reminder.core.selectors import Selection, Selector, Tags, Verdict
+from alarmloop.reminder.core.setup import Setup
 from alarmloop.windows import Window
 
 FORMATS_FOR_PEOPLE = ("text", "chatbot")
@@ -134,6 +136,7 @@ class Rulebook:
     rules: tuple[Rule, ...] = ()
     extra_topic_arns: tuple[str, ...] = ()
     messages_per_minute: int | None = None
+    setup: Setup = Setup()  # noqa: RUF009 - it is immutable
 
     @cached_property
     def topics(self) -> tuple[Destination, ...]:
@@ -142,6 +145,15 @@ class Rulebook:
         policies = [inherit([rule, self.default]) for rule in (self.default, *self.rules, *extras)]
         uses = [to._replace(after=0) for policy in policies for to in policy.destinations]
         return tuple(sorted(_first_for_each_topic(uses)))
+
+    def is_paced(self, destination: Destination) -> bool:
+        """Returns whether the topic must get fewer than ten messages a second."""
+        return destination.format == "chatbot" or self.setup.audience(destination.topic).paced
+
+    def verdict(self, arn: str, tags: Tags | None, definition: Definition | None = None) -> Verdict:
+        actions = definition.alarm_actions if definition else ()
+        is_input = bool(definition and definition.has_no_actions) and self.setup.is_input(arn)
+        return self.selection.verdict(name_of(arn), tags, actions, is_input=is_input)
 
     def policy(self, arn: str, tags: Tags | None) -> Policy:
         if tags is None:

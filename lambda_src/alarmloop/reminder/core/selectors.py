@@ -55,6 +55,7 @@ class Selector(NamedTuple):
 class Verdict(NamedTuple):
     watched: bool | None  # None where it depends on tags that could not be read.
     reason: str
+    unasked: bool = False  # Only all_alarms selects it.
 
 
 class Selection(NamedTuple):
@@ -64,7 +65,10 @@ class Selection(NamedTuple):
     exclude: Selector
     everything: bool
 
-    def verdict(self, name: str, tags: Tags | None, alarm_actions: Sequence[str] = ()) -> Verdict:
+    def verdict(
+        self, name: str, tags: Tags | None, actions: Sequence[str] = (), *, is_input: bool = False
+    ) -> Verdict:
+        """`is_input` is for an alarm that has no actions, and is read by a watched composite."""
         if self.exclude.has_name(name) or self.exclude.has_tags(tags):
             return Verdict(False, "it matches exclude")
         if name in self.include.names:
@@ -75,17 +79,21 @@ class Selection(NamedTuple):
                 return Verdict(True, f'it has the prefix "{prefix}"')
         if machine:
             return Verdict(False, f'"{machine}" alarms are left out unless they are asked for')
-        if self.everything and not _only_scales(alarm_actions):
-            return Verdict(True, "all_alarms is on")
-        if self.include.tags and tags is None:
-            return Verdict(None, "its tags could not be read")
         if self.include.has_tags(tags):
             return Verdict(True, "it has the alarm_tags")
+        tags_unknown = bool(self.include.tags) and tags is None
+        left_out = _left_out(actions, is_input)
+        if self.everything and not left_out:
+            return Verdict(True, "all_alarms is on", unasked=not tags_unknown)
+        if tags_unknown:
+            return Verdict(None, "its tags could not be read")
         if self.everything:
-            return Verdict(False, "all_alarms leaves out an alarm that only drives Auto Scaling")
+            return Verdict(False, f"all_alarms leaves out an alarm that {left_out}")
         return Verdict(False, "it matches none of alarm_names, alarm_name_prefixes and alarm_tags")
 
 
-def _only_scales(alarm_actions: Sequence[str]) -> bool:
-    """Returns whether all its actions are scaling policies, so that nobody wants to hear of it."""
-    return bool(alarm_actions) and all(":scalingPolicy:" in action for action in alarm_actions)
+def _left_out(actions: Sequence[str], is_input: bool) -> str | None:
+    """Returns what shows that nobody wants to hear of it."""
+    if actions and all(":scalingPolicy:" in action for action in actions):
+        return "only drives Auto Scaling"
+    return "has no actions and is read by a watched composite" if is_input else None

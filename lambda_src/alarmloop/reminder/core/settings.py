@@ -1,9 +1,11 @@
 """The deployment, as modules/reminder describes it in config.json."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 from alarmloop.reminder.core.alarm import Place
 from alarmloop.reminder.core.routes import Rulebook
+from alarmloop.reminder.core.setup import Setup
 
 
 class MemberAccount(NamedTuple):
@@ -26,6 +28,7 @@ class Settings(NamedTuple):
     rulebook: Rulebook
     members: tuple[MemberAccount, ...]
     pickups_per_minute: int
+    max_concurrency: int
     history_retention: int
     region_names: dict[str, str]
     health_topic: str | None
@@ -38,8 +41,16 @@ class Settings(NamedTuple):
     dead_letter_url: str
     state_machine_arn: str | None
 
+    def with_setup(self, setup: Setup) -> Self:
+        return self._replace(rulebook=replace(self.rulebook, setup=setup))
+
     def region_name(self, code: str) -> str:
         return self.region_names.get(code, code)
+
+    @property
+    def topics(self) -> list[str]:
+        notified = [destination.topic for destination in self.rulebook.topics]
+        return list(dict.fromkeys(filter(None, [*notified, self.health_topic])))
 
     @property
     def home(self) -> Place:

@@ -25,7 +25,9 @@ def for_alarm(
         native = (
             cloudwatch.for_alarm(version, prose) if version.state in _STATES_FOR_PAGERS else None
         )
-        return _in_format(send.destination, prose, event.for_alarm(version, prose), native)
+        return _in_format(
+            send.destination, prose, event.for_alarm(version, prose), native, settings
+        )
 
     whole = Notification(episode, send, policy, settings, now)
     smaller = whole.without_metrics()
@@ -40,7 +42,9 @@ def for_group(group: GroupMessage, ack: GroupAck | None, settings: Settings, now
         native = (
             cloudwatch.for_group(version, prose) if version.state in _STATES_FOR_PAGERS else None
         )
-        return _in_format(group.destination, prose, event.for_group(version, prose), native)
+        return _in_format(
+            group.destination, prose, event.for_group(version, prose), native, settings
+        )
 
     sizes = [(MOST_NAMED, True), (MOST_NAMED, False), (10, False)]
     versions = [Group(group, ack, settings, now, *size) for size in sizes]
@@ -55,10 +59,14 @@ def for_test(destination: Destination, by: str, settings: Settings) -> Message:
         outlook="This message shows that reminders can reach this topic.",
         lists={"Requested by": [Item(by)]},
     )
-    return _in_format(destination, prose, event.from_prose(prose, {"state": "TEST"}), None)
+    return _in_format(
+        destination, prose, event.from_prose(prose, {"state": "TEST"}), None, settings
+    )
 
 
-def _in_format(to: Destination, prose: Prose, as_event: Message, native: Message | None) -> Message:
+def _in_format(
+    to: Destination, prose: Prose, as_event: Message, native: Message | None, settings: Settings
+) -> Message:
     """Returns the topic's message. `native` is None if it must not open or close an incident."""
     # Only queues can subscribe to a FIFO topic.
     if to.format == "event" or (to.format == "auto" and to.topic.endswith(".fifo")):
@@ -75,6 +83,8 @@ def _in_format(to: Destination, prose: Prose, as_event: Message, native: Message
         message = native or event.from_prose(prose, {})
         return message._replace(by_protocol=for_people)
     # Pagers and Amazon Q both subscribe over HTTPS. Only Amazon Q takes a custom notification.
+    if settings.rulebook.setup.audience(to.topic).only_amazon_q:
+        native = None
     web = native or Message(prose.headline.subject, chatbot.body(prose))
     return Message(
         web.subject, as_event.body, by_protocol={"http": web.body, "https": web.body, **for_people}

@@ -4,7 +4,7 @@ import json
 import math
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
@@ -16,6 +16,7 @@ from alarmloop import aws, clock
 from alarmloop.alarm_types import ALARM_TYPES, OLDER_ALARM_TYPES, describe_all_types
 from alarmloop.reminder.core import lifecycle
 from alarmloop.reminder.core.alarm import (
+    Definition,
     Kind,
     Observation,
     Place,
@@ -97,11 +98,20 @@ class Reader:
             for arn in arns
         }
 
-    def page(self, token: str | None, **filters: str) -> tuple[dict[str, Snapshot], str | None]:
+    def page(self, token: str | None, **filters: object) -> tuple[dict[str, Snapshot], str | None]:
         clock.sleep(max(0, self._next_page_at - clock.now()))
         self._next_page_at = clock.now() + 1 / _PAGES_A_SECOND
         request = filters | ({"NextToken": token} if token else {})
         return with_retries(partial(self._describe, request))
+
+    def composites(self) -> Iterator[dict[str, Definition]]:
+        """Yields each page."""
+        token = None
+        while True:
+            found, token = self.page(token, AlarmTypes=["CompositeAlarm"])
+            yield {arn: alarm.definition for arn, alarm in found.items() if alarm.definition}
+            if token is None:
+                return
 
     def with_previous_state(self, arn: str, snapshot: Snapshot) -> Snapshot:
         """Returns it with the state before, which only an event or the alarm's history gives."""

@@ -88,6 +88,7 @@ def _record_definition(record: Payload) -> Definition:
         record.get("AlarmDescription"),
         queries,
         expression,
+        suppressor=record.get("ActionsSuppressor"),
         comparison=record.get("ComparisonOperator"),
         threshold=None if record.get("ThresholdMetricId") else record.get("Threshold"),
         threshold_query=record.get("ThresholdMetricId"),

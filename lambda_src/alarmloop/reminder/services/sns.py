@@ -4,6 +4,7 @@ import math
 import re
 import secrets
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from botocore.exceptions import ConnectionClosedError
 
 from alarmloop import aws
 from alarmloop.reminder.core.alarm import place_of
+from alarmloop.reminder.core.setup import Subscription
 from alarmloop.reminder.messages.message import Message
 from alarmloop.reminder.services.retries import CircuitBreaker
 
@@ -30,6 +32,31 @@ def attributes(topic: str) -> TopicAttributes:
     ]
     confirmed, pending = int(found["SubscriptionsConfirmed"]), int(found["SubscriptionsPending"])
     return TopicAttributes(confirmed, pending, found.get("KmsMasterKeyId"))
+
+
+def subscriptions(
+    topics: Sequence[str],
+) -> tuple[dict[str, list[Subscription]], dict[str, str]]:
+    """Returns those of each topic that can be listed, and the error code of each that cannot."""
+    listed, errors, breaker = {}, {}, CircuitBreaker()
+    for topic in topics:
+        try:
+            listed[topic] = breaker.call(partial(_subscriptions, topic))
+        except aws.AWS_ERRORS as error:
+            errors[topic] = aws.error_code(error)
+    return listed, errors
+
+
+def _subscriptions(topic: str) -> list[Subscription]:
+    paginator = aws.client("sns", place_of(topic).region).get_paginator(
+        "list_subscriptions_by_topic"
+    )
+    return [
+        # In place of an ARN, it can say "PendingConfirmation" or "Deleted".
+        Subscription(to["Protocol"], to["Endpoint"], to["SubscriptionArn"].startswith("arn:"))
+        for page in paginator.paginate(TopicArn=topic)
+        for to in page["Subscriptions"]
+    ]
 
 
 class Publisher:
