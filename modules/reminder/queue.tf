@@ -12,10 +12,12 @@ locals {
   }
 }
 
+# AWS advises six times the function's timeout, to spare duplicates. They do no harm here, and a
+# page must not wait that long after a crash.
 resource "aws_sqs_queue" "wakeups" {
   name                       = local.name
   message_retention_seconds  = 14 * 86400
-  visibility_timeout_seconds = 6 * local.timeout_seconds
+  visibility_timeout_seconds = local.timeout_seconds + 5
   kms_master_key_id          = var.kms_key_arn
   sqs_managed_sse_enabled    = var.kms_key_arn == null ? true : null
   tags                       = var.tags

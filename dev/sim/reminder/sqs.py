@@ -12,7 +12,7 @@ from alarmloop.records import Json
 from dev.sim.cloud import AwsError, Cloud
 
 # As in modules/reminder/queue.tf.
-VISIBILITY = 720
+VISIBILITY = 125
 RETENTION = 14 * DAY
 MAX_RECEIVES = 100
 BATCH_SIZE = 100

@@ -6,17 +6,21 @@ from functools import partial
 
 from alarmloop import clock
 from alarmloop.reminder import followups
-from alarmloop.reminder.core import deliveries, groups, outbox
+from alarmloop.reminder.core import deliveries, groups, incidents, outbox
 from alarmloop.reminder.core.alarm import Observation
 from alarmloop.reminder.core.decide import Decision, decide
 from alarmloop.reminder.core.episode import Episode, Send, is_live
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.deliver import Courier
+from alarmloop.reminder.deliver import Courier, Entry
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
 from alarmloop.reminder.services.dynamodb.table import ConflictError
 from alarmloop.reminder.services.retries import CircuitBreaker
 from alarmloop.reminder.services.sqs import Wakeup
 from alarmloop.reminder.timers import Timers
+
+# Nothing is begun with fewer seconds left, so that a timeout never falls between send and record.
+_RESERVE = 30
+_MOST_RETURNS = 10  # Of an event that is kept. The waits between them add up to 45 minutes.
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +28,17 @@ log = logging.getLogger(__name__)
 class Batch:
     """What the alarms of one batch share, so that each learns from the others' failures."""
 
-    def __init__(self, settings: Settings, *, full: bool) -> None:
+    def __init__(self, settings: Settings, deadline: float, *, full: bool) -> None:
         self.settings = settings
+        self.deadline = deadline
         self.full = full  # Then more messages are waiting on the queue.
         self.timers = Timers(settings)
         self.courier = Courier(settings)
         self.dynamodb = CircuitBreaker()
+
+    @property
+    def has_time(self) -> bool:
+        return clock.now() < self.deadline - _RESERVE
 
 
 class AlarmWork:
@@ -45,8 +54,6 @@ class AlarmWork:
         self.item = item
         self.outcome: Decision | None = None  # Once nothing more is due in this batch.
         self.failed = False
-        # For an entry at a given time: when each topic had its first notification from this batch.
-        self.announced: dict[float, dict[str, float]] = {}
 
     @property
     def unfinished(self) -> bool:
@@ -75,8 +82,26 @@ class AlarmWork:
         if outcome is None:  # Time ran out, so another invocation takes over at once.
             return {wakeup.message_id: clock.now() for wakeup in self.wakeups}
         log.info(outcome.reason, extra={"alarm": self.arn})
-        timers = self._batch.timers
-        return {wakeup.message_id: timers.release(wakeup, outcome) for wakeup in self.wakeups}
+        return {wakeup.message_id: self._return_at(wakeup, outcome) for wakeup in self.wakeups}
+
+    def _return_at(self, wakeup: Wakeup, outcome: Decision) -> float | None:
+        """Keeps an event until it has been announced, as that needs it if the ledger fails."""
+        timer_at, episode, now = (
+            self._batch.timers.release(wakeup, outcome),
+            outcome.episode,
+            clock.now(),
+        )
+        if not (episode and wakeup.event and wakeup.event.transition == episode.entry):
+            return timer_at
+        told = self._batch.courier.announced[Entry(self.arn, episode.entry.at)].at
+        waits = any(
+            delivery.first_send_pending
+            and not (delivery.topic in told or delivery.held_by_rate_limit)
+            for delivery in episode.deliveries
+        )
+        again_at = now + max(incidents.LATE_AFTER, (now - wakeup.sent_at) / 2)
+        is_kept = waits and wakeup.receive_count < _MOST_RETURNS
+        return min(again_at, timer_at or again_at) if is_kept else timer_at
 
     def _decide(self, episode: Episode | None) -> Decision:
         return decide(episode, self.item.answers, self._seen, self._book, clock.now())
@@ -84,7 +109,7 @@ class AlarmWork:
     def _carry_out(self, episode: Episode, decision: Decision) -> Episode:
         direct = []
         for send in decision.sends:
-            episode = outbox.placed(episode, send)
+            episode = incidents.placed(episode, send, self._batch.settings.home, clock.now())
             if outbox.must_queue(episode, send, self._book):
                 episode = outbox.queued(episode, send, clock.now())
             else:
@@ -107,8 +132,6 @@ class AlarmWork:
         receipts, error = self._batch.courier.deliver(groups.of_one(episode, send, clock.now()))
         if error:
             return deliveries.failed(episode, send, error, clock.now())
-        if send.number == 1:
-            self.announced.setdefault(episode.entry.at, {})[send.topic] = receipts[0].at
         return deliveries.recorded(episode, receipts[0])
 
     def _settle(self, episode: Episode, done: Decision) -> None:

@@ -2,10 +2,13 @@
 
 import json
 import logging
+from collections import defaultdict
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from alarmloop import clock
 from alarmloop.reminder import messages
+from alarmloop.reminder.core.alarm import Incident
 from alarmloop.reminder.core.episode import Receipt
 from alarmloop.reminder.core.groups import GroupMessage
 from alarmloop.reminder.core.settings import Settings
@@ -22,6 +25,21 @@ class Attempt(NamedTuple):
     error: str | None = None
 
 
+class Entry(NamedTuple):
+    """One alarm's entry into ALARM. Copies of its event share what is known of it."""
+
+    arn: str
+    at: float
+
+
+@dataclass
+class Announced:
+    """The first notifications of one entry, by topic, in case the ledger cannot be told of them."""
+
+    at: dict[str, float] = field(default_factory=dict)
+    incidents: dict[str, Incident] = field(default_factory=dict)
+
+
 class Courier:
     """Make one for each batch, so that it learns which topics are failing."""
 
@@ -29,6 +47,7 @@ class Courier:
         self._settings = settings
         self._publisher = sns.Publisher()
         self.sent = 0
+        self.announced: dict[Entry, Announced] = defaultdict(Announced)
 
     def deliver(self, group: GroupMessage) -> Attempt:
         if group.needed:
@@ -38,6 +57,7 @@ class Courier:
                 return Attempt([], error)
             log.info("Sent (%s): %s", message.subject, group.sends[0].reason, extra=_about(group))
             self.sent += 1
+            self._note_first_notifications(group)
         return Attempt(group.receipts(clock.now()))
 
     def give_up(self, group: GroupMessage, error: str | None) -> None:
@@ -53,6 +73,15 @@ class Courier:
         body = json.dumps({"undelivered": undelivered}, ensure_ascii=False)
         sqs.send_to_dlq(self._settings, body)
         log.error("Gave up on (%s): %s", message.subject, error, extra=_about(group))
+
+    def _note_first_notifications(self, group: GroupMessage) -> None:
+        for episode, send, *_ in group.members:
+            if send and send.number == 1:
+                announced = self.announced[Entry(episode.arn, episode.entry.at)]
+                announced.at[send.topic] = clock.now()
+                if send.destination.notify_on_clear:
+                    incident = episode.delivery_to(send.destination).incident
+                    announced.incidents[send.topic] = incident._replace(suffix=group.suffix)
 
     def _render(self, group: GroupMessage) -> Message:
         settings, now = self._settings, clock.now()

@@ -1,5 +1,6 @@
 """What the module's own alarms watch, and what `status` warns of."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from alarmloop import aws, runtime
@@ -12,6 +13,7 @@ from alarmloop.reminder.core.setup import Subscription
 from alarmloop.reminder.services import cloudwatch, sns
 
 _LASTING = 2 * MINUTE
+STUCK_AFTER = 8 * MINUTE  # With the wait for a sweep to see it, it is reported within 15.
 
 
 def is_failing(episode: Episode, book: Rulebook, now: float) -> bool:
@@ -22,6 +24,13 @@ def is_failing(episode: Episode, book: Rulebook, now: float) -> bool:
     return bool(episode.firing and (unreadable or guessed)) or any(
         has_lasted(failure, now) and now <= failure.retry_at + MINUTE for failure in failures
     )
+
+
+def is_stuck(episode: Episode, now: float) -> bool:
+    """Returns whether its timer or its outbox is long overdue, whatever the cause."""
+    is_limited = any(delivery.held_by_rate_limit for delivery in episode.deliveries)
+    rings_at = episode.timer.at if episode.timer else math.inf
+    return now > min(rings_at, math.inf if is_limited else episode.queued_at) + STUCK_AFTER
 
 
 def has_lasted(failure: Failure | None, now: float) -> bool:

@@ -4,55 +4,62 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-from alarmloop import aws, clock
+from alarmloop import clock
 from alarmloop.durations import MINUTE
 from alarmloop.reminder import health
+from alarmloop.reminder.alarm_work import Batch
 from alarmloop.reminder.core import deliveries, groups, outbox
+from alarmloop.reminder.core.alarm import Observation
 from alarmloop.reminder.core.episode import Receipt
 from alarmloop.reminder.core.groups import GroupMessage, Member
 from alarmloop.reminder.core.outbox import OutboxState, Row
-from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.deliver import Attempt, Courier
+from alarmloop.reminder.deliver import Attempt
 from alarmloop.reminder.messages.group import MOST_NAMED
-from alarmloop.reminder.services import sqs
+from alarmloop.reminder.services import cloudwatch, sqs
 from alarmloop.reminder.services.dynamodb import outbox as table
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
 from alarmloop.reminder.services.dynamodb.table import ConflictError
 
 _SPACING = 0.11  # Between two messages to a paced topic.
 _READ_AHEAD = 100
+_SECONDS_A_TURN = 15  # Other topics are waiting too, so each outbox gets a share of the time.
+_SECONDS_TO_CONFIRM = 5
+_FRESH_FOR = 30  # A send that was queued within this has just been confirmed by its own worker.
+_MOST_READ = 10_000  # Of one group, for one message. The rest are counted, and have the next.
 
 
 class Outbox:
-    def __init__(self, settings: Settings, topic: str, courier: Courier) -> None:
-        self._settings = settings
+    def __init__(self, batch: Batch, topic: str) -> None:
+        self._batch = batch
+        self._settings = batch.settings
         self._topic = topic
-        self._courier = courier
-        self._ledger = Ledger(settings)
+        self._ledger = Ledger(batch.settings)
         self._state = OutboxState()
         self._items: dict[str, LedgerItem] = {}
+        self._seen: dict[str, Observation] = {}
+        self._unnamed: set[str] = set()  # The keys of rows whose incident is not stored yet.
         self._error: str | None = None
 
-    def flush(self, *, woken: bool, stop_at: float, lease_until: float) -> None:
-        """Publishes until `stop_at`. `woken` is false for a worker that has only added rows."""
-        if not (revision := self._take(woken, lease_until)):
+    def flush(self, *, woken: bool) -> None:
+        """Publishes for one turn. `woken` is false for a worker that has only added rows."""
+        if not (revision := self._take(woken)):
             return
         try:
-            self._wake_at(self._publish_due(stop_at))
-        except aws.AWS_ERRORS:
+            self._wake_at(self._publish_due())
+        except Exception:
             self._release(revision)
             raise
         self._release(revision)
         if health.has_lasted(self._state.failure, clock.now()):
             health.emit(self._settings, "Failures", 1)
 
-    def _take(self, woken: bool, lease_until: float) -> str | None:
+    def _take(self, woken: bool) -> str | None:
         """Returns the revision of its lease, or None if a wake-up will do the work instead."""
         state, revision = self._ledger.read_outbox_state(self._topic)
         if not woken and state.has_backlog(clock.now()):
             return None
         if clock.now() >= state.lease_until:
-            self._state = state._replace(lease_until=lease_until)
+            self._state = state.taken(self._batch.deadline, clock.now())
             with suppress(ConflictError):
                 return self._ledger.save_outbox_state(self._topic, self._state, revision)
         # Whoever holds it may have read the rows already.
@@ -66,17 +73,28 @@ class Outbox:
                 self._topic, self._state._replace(lease_until=0), revision
             )
 
-    def _publish_due(self, stop_at: float) -> float:
+    def _publish_due(self) -> float:
         """Returns when to come back."""
+        if clock.now() < self._state.resumes_at:
+            return self._state.resumes_at
         rows, now = table.read_rows(self._settings.outbox_table, self._topic), clock.now()
-        schedule = outbox.schedule(rows, now)
+        self._unnamed = {row.key for row in rows if row.incident is None}
+        schedule = outbox.schedule(outbox.with_incidents(rows), now)
         times = [at for at, _ in schedule if at > now]
         due = [group for at, group in schedule if at <= now]
-        done = 0
-        while done < len(due) and self._next_permit() <= clock.now() < stop_at:
-            self._read_ahead(due[done : done + _READ_AHEAD])
-            if not self._publish_group(due[done]):
+        done, stop_at = 0, math.inf
+        while (
+            done < len(due)
+            and self._next_permit() <= clock.now() < stop_at
+            and self._batch.has_time
+        ):
+            rows, unread = outbox.split(due[done], _MOST_READ)
+            self._read_ahead([rows, *due[done + 1 : done + _READ_AHEAD]])
+            stop_at = min(stop_at, clock.now() + _SECONDS_A_TURN)
+            if not self._publish_group(rows, len(unread)):
                 times.append(now + MINUTE)
+            elif any(row.waiting for row in unread):
+                times.append(now)
             done += 1
         times.append(self._put_off(due[done:]))
 
@@ -88,11 +106,14 @@ class Outbox:
             self._state = self._state._replace(failure=None)
         return min(times)
 
-    def _publish_group(self, rows: Sequence[Row]) -> bool:
+    def _publish_group(self, rows: Sequence[Row], unread: int) -> bool:
         """Returns False if a send is left waiting."""
+        # An incident's name is stored before it is used, so that it is closed even after a crash.
+        named = {row.key: row.log for row in rows if row.key in self._unnamed}
+        table.write_logs(self._settings.outbox_table, self._topic, named)
         group = groups.message(self._members(rows), rows[0].group, clock.now(), rows)
         receipts: dict[str, Receipt] = {}
-        if group:
+        if group := group and group._replace(unread=unread):
             attempt = self._deliver(group)
             if attempt.error:
                 return False
@@ -129,7 +150,7 @@ class Outbox:
         self._state = self._state._replace(digest_at=clock.now())
 
     def _deliver(self, group: GroupMessage) -> Attempt:
-        attempt = self._courier.deliver(group)
+        attempt = self._batch.courier.deliver(group)
         if group.needed and self._settings.rulebook.is_paced(group.destination):
             clock.sleep(_SPACING)
         self._error = attempt.error or self._error
@@ -137,18 +158,30 @@ class Outbox:
 
     def _read_ahead(self, due: Sequence[Sequence[Row]]) -> None:
         """Reads the first group's episodes, and fills the call with those that follow."""
-        if any(row.arn not in self._items for row in due[0]):
-            arns = [row.arn for group in due for row in group]
-            self._items = self._ledger.read_stored(arns[: max(len(due[0]), _READ_AHEAD)])
+        if all(row.arn in self._items for row in due[0]):
+            return
+        rows = [row for group in due for row in group][: max(len(due[0]), _READ_AHEAD)]
+        self._items = self._ledger.read_stored([row.arn for row in rows])
+        # An alarm may have been muted, or have cleared unheard, since its worker last read it.
+        stale = {
+            row.arn: episode
+            for row in rows
+            if (episode := self._items[row.arn].episode) and episode.firing
+            if not (row.waiting and row.queued_at > clock.now() - _FRESH_FOR)
+        }
+        affordable = stale if len(stale) <= cloudwatch.PAGE else {}
+        deadline = clock.now() + _SECONDS_TO_CONFIRM
+        self._seen = cloudwatch.observe(self._settings, affordable, {}, deadline)
 
     def _members(self, rows: Sequence[Row]) -> list[Member]:
-        book, now = self._settings.rulebook, clock.now()
-        items = ((row, self._items[row.arn]) for row in rows)
-        return [
-            groups.member(row, self._topic, item.episode, item.answers, book, now)
-            for row, item in items
-            if item.episode and outbox.points_to(item.episode, self._topic, row)
-        ]
+        book, now, members = self._settings.rulebook, clock.now(), []
+        for row in rows:
+            item = self._items[row.arn]
+            episode = item.episode and outbox.with_receipts(item.episode, row.log)
+            if episode and outbox.points_to(episode, self._topic, row):
+                episode = groups.as_seen(episode, self._seen.get(row.arn), book)
+                members.append(groups.member(self._topic, episode, item.answers, book, now))
+        return members
 
     def _next_permit(self) -> float:
         limit = self._settings.rulebook.messages_per_minute
@@ -156,7 +189,9 @@ class Outbox:
 
     def _wake_at(self, moment: float) -> None:
         now = clock.now()
-        if moment < math.inf and not now < self._state.wake_at <= moment:
+        if math.isinf(moment):
+            self._state = self._state._replace(wake_at=0)
+        elif not now < self._state.wake_at <= moment:
             delay = min(moment - now, sqs.MAX_DELAY)
             sqs.post(self._settings, [(sqs.Request(outbox=self._topic), delay)])
             self._state = self._state._replace(wake_at=now + delay)

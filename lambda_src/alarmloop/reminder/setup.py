@@ -8,7 +8,7 @@ from alarmloop import aws
 from alarmloop.reminder.core.alarm import Definition, Place
 from alarmloop.reminder.core.routes import Rulebook
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.core.setup import Setup, audience, inputs_of
+from alarmloop.reminder.core.setup import Audience, Setup, audience, inputs_of
 from alarmloop.reminder.services import cloudwatch, sns
 from alarmloop.reminder.services.dynamodb.ledger import Ledger
 from alarmloop.reminder.services.dynamodb.table import ConflictError
@@ -19,12 +19,12 @@ log = logging.getLogger(__name__)
 
 
 def recall(settings: Settings) -> Settings:
-    """Returns the settings with what the last sweep learnt, if that can be read."""
+    """Returns the settings with what the last sweep learnt, or else with what SNS says now."""
     try:
         return settings.with_setup(Ledger(settings).read_state(_RECORD, Setup)[0])
     except aws.AWS_ERRORS as error:
         log.warning("Could not read what the last sweep learnt: %s", aws.describe_error(error))
-        return settings
+        return settings.with_setup(Setup(_audiences(settings)))
 
 
 class Survey:
@@ -32,9 +32,7 @@ class Survey:
 
     def __init__(self, settings: Settings) -> None:
         self._stored, self._revision = Ledger(settings).read_state(_RECORD, Setup)
-        listed, _ = sns.subscriptions(settings.topics)
-        audiences = {topic: audience(subscriptions) for topic, subscriptions in listed.items()}
-        self.settings = settings.with_setup(self._stored._replace(audiences=audiences))
+        self.settings = settings.with_setup(self._stored._replace(audiences=_audiences(settings)))
 
     def learn_inputs(self, place: Place, reader: cloudwatch.Reader) -> None:
         """Keeps what was known of the place if its composites cannot be listed."""
@@ -50,6 +48,12 @@ class Survey:
         if (found := self.settings.rulebook.setup) != self._stored:
             with suppress(ConflictError):
                 Ledger(self.settings).save_state(_RECORD, found, self._revision)
+
+
+def _audiences(settings: Settings) -> dict[str, Audience]:
+    """Returns those that can be read. Another account's topic need not let us look."""
+    listed, _ = sns.subscriptions(settings.topics)
+    return {topic: audience(subscriptions) for topic, subscriptions in listed.items()}
 
 
 def _watched_composites(book: Rulebook, reader: cloudwatch.Reader) -> Iterator[Definition]:

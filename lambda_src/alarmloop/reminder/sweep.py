@@ -1,6 +1,6 @@
 """Compares CloudWatch with the ledger, and wakes the worker wherever they disagree.
 
-It sends no notification and changes no episode, so a sweep that is partial or doubled is harmless.
+It changes no episode, so a sweep that is partial or doubled is harmless.
 One that runs out of time notes where it stopped, and the next goes on from there.
 """
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from alarmloop import aws, clock
 from alarmloop.durations import MINUTE
-from alarmloop.reminder import health, setup
+from alarmloop.reminder import health, setup, standing
 from alarmloop.reminder.core.alarm import Observation, Place, Snapshot, place_of
 from alarmloop.reminder.core.decide import decide, is_watched
 from alarmloop.reminder.core.episode import Episode, is_live
@@ -25,7 +25,6 @@ from alarmloop.runtime import Context, deadline
 
 PERIOD = 5 * MINUTE
 _EVENT_HEAD_START = MINUTE  # A fresh entry's own event says more than a read can.
-_STUCK_AFTER = 15 * MINUTE
 # One failed listing pages nobody: permissions take a while, and a member's role follows the hub.
 _GRACE = 4 * MINUTE
 _ERRORS_KEPT = 20
@@ -76,6 +75,7 @@ class Sweep:
         # Firing alarms that the ledger does not know, and when each entered ALARM.
         self._missed: dict[str, float] = {}  # Their events were lost.
         self._backlog: dict[str, float] = {}  # They fired before they were watched.
+        self._standing: list[Observation] = []  # They did so long before.
         self._failing = 0
 
     @property
@@ -89,6 +89,8 @@ class Sweep:
         cursor, counted = self._check_ledger(last.ledger_cursor)
         counted += last.firing_so_far
         pickups = self._pick_up_backlog()
+        for error in standing.announce(self._settings, self._standing):
+            self._fail(error)
 
         entered_at = (self._missed | self._backlog).get(last.first_pickup or "")
         if last.at and entered_at and entered_at <= last.at <= self._started_at - _GRACE:
@@ -161,7 +163,11 @@ class Sweep:
         # The worker is woken for those that only may be watched too, as their events would have.
         missed = {arn: at for arn, at in unknown.items() if at >= since}
         self._missed |= {arn: at for arn, at in missed.items() if watched[arn]}
-        self._backlog |= {arn: at for arn, at in unknown.items() if at < since and watched[arn]}
+        for arn, at in unknown.items():
+            if not items[arn].episode and standing.is_standing(observed[arn], book):
+                self._standing.append(observed[arn])
+            elif at < since and watched[arn]:
+                self._backlog[arn] = at
         # Its event may only be waiting for another try, and that should come first.
         delays = [max(2 * RETRY, at + _EVENT_HEAD_START - clock.now()) for at in missed.values()]
         sqs.post(self._settings, list(zip(map(Request, missed), delays, strict=True)))
@@ -190,9 +196,8 @@ class Sweep:
             sqs.post(self._settings, [(Request(arn), 0) for arn in wanted])
             for _, episode in live:
                 firing += episode.firing
-                overdue = now - episode.timer.at if episode.timer else 0
                 failing = health.is_failing(episode, self._settings.rulebook, now)
-                self._failing += failing or overdue > _STUCK_AFTER
+                self._failing += failing or health.is_stuck(episode, now)
                 outboxes |= {delivery.topic for delivery in episode.deliveries if delivery.queued}
             if cursor is None or not self._has_time(_LEDGER_SHARE):
                 sqs.post(self._settings, [(Request(outbox=topic), 0) for topic in sorted(outboxes)])
@@ -220,13 +225,9 @@ class Sweep:
             episode.timer and episode.timer.covers(self._settings.engine, wake_at, now)
         ):
             return True
-        queued_at = min(
-            (delivery.queued_at or now for delivery in episode.deliveries if delivery.queued),
-            default=now,
-        )
         # The worker also writes a queued send's row again, in case it has gone missing.
         is_stale = decision.episode != episode or self._ledger.page_is_stale(item)
-        return wake_at != now and (is_stale or now - queued_at > _STUCK_AFTER)
+        return wake_at != now and (is_stale or now - episode.queued_at > health.STUCK_AFTER)
 
     def _pick_up_backlog(self) -> list[str]:
         """Returns the alarms that it wakes: newest first, and paced, so an install is no storm."""

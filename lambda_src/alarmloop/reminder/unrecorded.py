@@ -3,99 +3,128 @@
 The queue then keeps the record: an event is replaced by a copy that says which topics have had it.
 """
 
-from collections import defaultdict
+import logging
+import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
-from alarmloop import clock
+from alarmloop import aws, clock
 from alarmloop.durations import MINUTE
 from alarmloop.reminder import health
 from alarmloop.reminder.alarm_work import AlarmWork, Batch
-from alarmloop.reminder.core import deliveries, groups, lifecycle
+from alarmloop.reminder.core import deliveries, groups, incidents, lifecycle
 from alarmloop.reminder.core.alarm import Observation, Snapshot
 from alarmloop.reminder.core.decide import decide
+from alarmloop.reminder.core.episode import Episode, Send
 from alarmloop.reminder.core.groups import Member
 from alarmloop.reminder.core.holds import RETRY
-from alarmloop.reminder.core.routes import Rulebook
+from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.deliver import Entry
 from alarmloop.reminder.services import cloudwatch, sqs
 from alarmloop.reminder.services.dynamodb.ledger import LedgerItem
 from alarmloop.reminder.services.sqs import Request, Wakeup
 
-# Without the ledger, answers and silences are unknown, so a short outage is waited out.
-_WAIT_FOR_LEDGER = MINUTE
 _RENEW_AT_RECEIVE_COUNT = 50  # Well before the dead-letter queue's 100.
+_WAIT_WITHOUT_RECORD = 10 * MINUTE  # Each time that the event comes back, it is announced again.
+_RESERVE = 15  # Seconds, to note on the queue what was sent.
+_PACE = 6  # At most so many messages a second to a paced topic, from all workers together.
+
+log = logging.getLogger(__name__)
 
 
-class Entry(NamedTuple):
-    """One alarm's entry into ALARM. Copies of its event share what is known of it."""
-
-    arn: str
-    at: float
-
-
-def announce(batch: Batch, failed: Sequence[Wakeup], work: Mapping[str, AlarmWork]) -> list[Wakeup]:
-    """Returns the wake-ups that it has replaced with a copy."""
+def announce(
+    batch: Batch, failed: Sequence[Wakeup], work: Mapping[str, AlarmWork]
+) -> dict[str, float | None]:
+    """Returns when each wake-up that it has dealt with must come back, or None for never."""
     entries = [
         (wakeup, wakeup.event, Entry(wakeup.request.alarm, wakeup.event.transition.at))
         for wakeup in failed
         if wakeup.request.alarm and wakeup.event and wakeup.event.in_alarm
     ]
-    announced: dict[Entry, dict[str, float]] = defaultdict(dict)
+    # The courier knows of any that this batch published before a write failed.
+    announced = batch.courier.announced
     for _, event, entry in entries:
-        announced[entry] |= event.announced
-        if entry.arn in work:  # The write that failed may have been the one after a publish.
-            announced[entry] |= work[entry.arn].announced.get(entry.at, {})
+        announced[entry].at |= event.announced
+        announced[entry].incidents |= event.incidents
+
+    def as_known(event: Snapshot, entry: Entry) -> Snapshot:
+        return event._replace(announced=announced[entry].at, incidents=announced[entry].incidents)
 
     overdue = {
-        entry: event._replace(announced=announced[entry])
+        entry: as_known(event, entry)
         for wakeup, event, entry in entries
-        if event.announced or _has_waited(wakeup)
+        if event.announced or _has_waited(wakeup, entry)
     }
     if overdue:
         health.emit(batch.settings, "Failures", len(overdue))
-        for entry, topic in _deliver(batch, [*_first_notifications(batch, overdue, work)]):
-            announced[entry][topic] = clock.now()
+        _deliver(batch, [*_first_notifications(batch.settings, overdue, work)])
 
-    copies = [
-        (wakeup, Request(entry.arn, event=event.transition.event, announced=announced[entry]))
+    copies = {
+        wakeup.message_id: _copy(entry.arn, as_known(event, entry))
         for wakeup, event, entry in entries
-        if announced[entry] != event.announced
-        or (announced[entry] and wakeup.receive_count >= _RENEW_AT_RECEIVE_COUNT)
-    ]
-    sqs.post(batch.settings, [(copy, RETRY) for _, copy in copies])
-    return [wakeup for wakeup, _ in copies]
+        if announced[entry].at != event.announced
+        or (event.announced and wakeup.receive_count >= _RENEW_AT_RECEIVE_COUNT)
+    }
+    try:
+        sqs.post(batch.settings, [(copy, RETRY) for copy in copies.values()])
+    except aws.AWS_ERRORS as error:
+        log.error("Could not note on the queue what was sent: %s", aws.describe_error(error))
+        return dict.fromkeys(copies, clock.now() + _WAIT_WITHOUT_RECORD)
+    return dict.fromkeys(copies)
 
 
-def _has_waited(wakeup: Wakeup) -> bool:
-    return wakeup.receive_count > 1 and clock.now() >= wakeup.sent_at + _WAIT_FOR_LEDGER
+def _copy(arn: str, event: Snapshot) -> Request:
+    text = event.transition.event
+    return Request(arn, event=text, announced=event.announced, incidents=event.incidents)
+
+
+def _has_waited(wakeup: Wakeup, entry: Entry) -> bool:
+    """Without the ledger, answers and silences are unknown, so a short outage is waited out."""
+    waited = clock.now() - max(wakeup.sent_at, entry.at)
+    return wakeup.receive_count > 1 and waited >= incidents.LATE_AFTER
 
 
 def _first_notifications(
-    batch: Batch, events: Mapping[Entry, Snapshot], work: Mapping[str, AlarmWork]
+    settings: Settings, events: Mapping[Entry, Snapshot], work: Mapping[str, AlarmWork]
 ) -> Iterator[Member]:
     by_alarm = {entry.arn: (event,) for entry, event in events.items()}
-    seen = cloudwatch.observe(batch.settings, dict.fromkeys(by_alarm), by_alarm)
+    seen = cloudwatch.observe(settings, dict.fromkeys(by_alarm), by_alarm)
     for (arn, _), event in events.items():
         item = work[arn].item if arn in work else LedgerItem()
-        yield from _owed_for(seen[arn]._replace(events=(event,)), item, batch.settings.rulebook)
+        yield from _owed_for(seen[arn]._replace(events=(event,)), item, settings)
 
 
-def _owed_for(seen: Observation, item: LedgerItem, book: Rulebook) -> Iterator[Member]:
+def _owed_for(seen: Observation, item: LedgerItem, settings: Settings) -> Iterator[Member]:
     """Yields the first notifications of the observation's one event that are still to be made."""
-    entry, now = seen.events[0].transition, clock.now()
+    event, now = seen.events[0], clock.now()
     # The ledger may be readable, and know this entry already.
-    known = item.episode and item.episode.entry.at >= entry.at - lifecycle.TOLERANCE
-    decision = decide(item.episode if known else None, item.answers, seen, book, now)
+    known = item.episode and item.episode.entry.at >= event.transition.at - lifecycle.TOLERANCE
+    decision = decide(item.episode if known else None, item.answers, seen, settings.rulebook, now)
     episode = decision.episode
-    if episode and episode.entry == entry and not decision.undecided:
+    if episode and episode.entry == event.transition and not decision.undecided:
         for send in deliveries.notifications(episode, decision.policy, now):
-            if episode.delivery_to(send.destination).first_send_pending:
-                yield Member(episode, send._replace(unrecorded=True))
+            is_first = episode.delivery_to(send.destination).first_send_pending
+            if is_first and send.topic not in event.announced:
+                yield Member(_named(episode, send, settings), send._replace(unrecorded=True))
 
 
-def _deliver(batch: Batch, members: Sequence[Member]) -> Iterator[tuple[Entry, str]]:
-    """Yields each entry with each topic that has now been told of it."""
-    for group in groups.without_outbox(members, clock.now()):
-        if not batch.courier.deliver(group).error:
-            for member in group.members:
-                yield Entry(member.episode.arn, member.episode.entry.at), group.destination.topic
+def _named(episode: Episode, send: Send, settings: Settings) -> Episode:
+    """Returns it in an incident whose name does not wait for the outbox."""
+    episode = incidents.placed(episode, send, settings.home, clock.now())
+    delivery = episode.delivery_to(send.destination)._replace(overdue=())
+    if delivery.suffix is None:
+        delivery = delivery.with_incident(incidents.late(delivery.incident, episode))
+    return episode.with_delivery(delivery)
+
+
+def _deliver(batch: Batch, members: Sequence[Member]) -> None:
+    book = batch.settings.rulebook
+    messages = groups.without_outbox(members, clock.now())
+    # No lock can be had, so each worker keeps to its share of the pace, out of step with the rest.
+    share = max(1, batch.settings.max_concurrency / _PACE)
+    for group in sorted(messages, key=lambda group: book.is_paced(group.destination)):
+        wait = (
+            share * (1 + secrets.token_bytes(1)[0] / 256) if book.is_paced(group.destination) else 0
+        )
+        if clock.now() + wait < batch.deadline - _RESERVE:
+            clock.sleep(wait)
+            batch.courier.deliver(group)

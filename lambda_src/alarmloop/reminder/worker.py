@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from alarmloop import aws, clock
-from alarmloop.reminder import health, unrecorded
+from alarmloop.reminder import health, standing, unrecorded
 from alarmloop.reminder.alarm_work import AlarmWork, Batch
 from alarmloop.reminder.core.alarm import Snapshot
 from alarmloop.reminder.core.episode import is_live
@@ -22,12 +22,9 @@ from alarmloop.reminder.services.dynamodb.outbox import Address, write_rows
 from alarmloop.reminder.services.sqs import Wakeup
 from alarmloop.runtime import Context, deadline
 
-# Nothing is begun with fewer seconds left, so that a timeout never falls between send and record.
-_RESERVE = 30
 _MAX_ROUNDS = 20
 _MANY_RETRIES = 6
 _FULL_BATCH = 90  # Of the mapping's 100.
-_SECONDS_FOR_AN_OUTBOX = 15
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +34,8 @@ class Worker:
         self, settings: Settings, context: Context, records: Sequence[Mapping[str, Any]]
     ) -> None:
         self._settings = settings
-        self._batch = Batch(settings, full=len(records) >= _FULL_BATCH)
+        self._batch = Batch(settings, deadline(context), full=len(records) >= _FULL_BATCH)
         self._records = records
-        self._deadline = deadline(context)
         self._alarms: dict[str, AlarmWork] = {}
         self._rows: dict[Address, Row | None] = {}  # Those written to the outboxes so far.
         # When each message must come back, or None for never. One that is not here returns soon.
@@ -48,9 +44,6 @@ class Worker:
     def run(self) -> list[str]:
         """Returns the ids of the messages that must stay on the queue."""
         wakeups, kept = self._parse(self._records)
-        # The queue's own timeout is six times the function's: too long to wait after a crash.
-        lifetime = self._deadline - clock.now() + 5
-        sqs.set_visibility(self._settings, [(wakeup, lifetime) for wakeup in wakeups])
         with _isolated():
             self._observe(wakeups)
             # All of the batch's messages go out before any of its follow-ups.
@@ -62,7 +55,7 @@ class Worker:
             self._returns |= work.release()
         with _isolated():
             stuck = [wakeup for wakeup in wakeups if self._has_failed(wakeup)]
-            self._discard(unrecorded.announce(self._batch, stuck, self._alarms))
+            self._returns |= unrecorded.announce(self._batch, stuck, self._alarms)
         self._report(wakeups)
         return self._keep(wakeups) + kept
 
@@ -95,13 +88,20 @@ class Worker:
             problem for observation in seen.values() for problem in observation.problems
         }:
             log.warning(problem)
+        listed = [wakeup.request.alarm for wakeup in wakeups if wakeup.request.standing]
+        if new := [arn for arn in by_alarm if arn in listed and not items[arn].episode]:
+            for arn in new:
+                standing.acknowledge(self._settings, seen[arn])
+            items |= Ledger(self._settings).read(new)
         self._alarms = {
             arn: AlarmWork(self._batch, by_alarm[arn], items[arn], seen[arn]) for arn in by_alarm
         }
 
     def _is_idle(self, arn: str, item: LedgerItem, wakeups: Sequence[Wakeup]) -> bool:
         """Returns whether these are only events that can open nothing, and so need no read."""
-        if is_live(item.episode) or not all(wakeup.event for wakeup in wakeups):
+        if is_live(item.episode) or not all(
+            wakeup.event and not wakeup.event.announced for wakeup in wakeups
+        ):
             return False
         verdict = self._settings.rulebook.verdict(arn, None)
         return verdict.watched is False or not any(event.in_alarm for event in _events(wakeups))
@@ -110,7 +110,7 @@ class Worker:
         for _ in range(_MAX_ROUNDS):
             acted = False
             for work in self._alarms.values():
-                if work.unfinished and self._has_time():
+                if work.unfinished and self._batch.has_time:
                     with _isolated(work):
                         decision = work.decide()
                         if followups or not decision.followups:
@@ -135,10 +135,7 @@ class Worker:
             with _isolated(*writers[topic]):
                 self._batch.dynamodb.call(partial(write_rows, self._settings.outbox_table, rows))
                 if own or any(rows.values()):
-                    outbox = Outbox(self._settings, topic, self._batch.courier)
-                    # Other topics are waiting too, so each outbox gets a share of the time.
-                    stop_at = min(clock.now() + _SECONDS_FOR_AN_OUTBOX, self._deadline - _RESERVE)
-                    outbox.flush(woken=bool(own), stop_at=stop_at, lease_until=self._deadline)
+                    Outbox(self._batch, topic).flush(woken=bool(own))
                 self._discard(own)
 
     def _has_failed(self, wakeup: Wakeup) -> bool:
@@ -173,9 +170,6 @@ class Worker:
 
     def _discard(self, wakeups: Sequence[Wakeup]) -> None:
         self._returns |= {wakeup.message_id: None for wakeup in wakeups}
-
-    def _has_time(self) -> bool:
-        return clock.now() < self._deadline - _RESERVE
 
 
 @contextmanager

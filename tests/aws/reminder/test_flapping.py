@@ -27,12 +27,14 @@ def updates(world, to=MAIN):
     return [one for one in world.messages("", to) if not one.subject.startswith(("ALARM", "OK"))]
 
 
-@pytest.mark.parametrize(("red", "green"), [(25, 2), (7, 1), (20, 14)])
-def test_a_dip_to_ok_keeps_the_escalations_clock(world, red, green):
+@pytest.mark.parametrize(
+    ("red", "green", "paged_at"), [(25, 2, "12:32"), (7, 1, "12:34"), (20, 14, "12:44")]
+)
+def test_the_escalations_clock_stops_for_a_dip_to_ok_and_then_goes_on(world, red, green, paged_at):
     start(world, message_format="event", interval="1h")
     cycle(world, "OK", red=red, away=green, times=5)
     world.until(world.cloud.now + 60)
-    assert 0 <= world.sends(PAGER)[0].at - moment("12:30") < 60 * green + 10
+    assert 0 <= world.sends(PAGER)[0].at - moment(paged_at) < 10
     assert world.numbers() == [1] * 6
 
 
@@ -59,7 +61,8 @@ def test_gaps_in_the_data_are_one_episode(world, before, gap, lost):
     cycle(world, NO_DATA, red=25 - gap, away=gap, times=8, lost=lost)
     assert len(world.episodes()) == 1
     assert world.numbers() == list(range(1, len(world.sends()) + 1))
-    assert 0 <= world.sends(PAGER)[0].at - moment("12:30") < 60
+    well_for = 0 if before or lost else 60 * gap  # Only a sparse metric is well without data.
+    assert 0 <= world.sends(PAGER)[0].at - well_for - moment("12:30") < 60
     assert world.sns.deliveries[-1].at < moment("13:05")
     assert len(updates(world)) == (before == "OK" and gap > 2)
 
@@ -116,7 +119,7 @@ def test_a_sparse_metric_simply_goes_quiet(world, when_data_is_lost):
     world.set("12:08", NO_DATA)
     world.fire("13:00")
     world.until("13:05")
-    assert [one.subject[:5] for one in world.sns.deliveries] == ["ALARM", "ALARM"]
+    assert [one.subject[:5] for one in world.sns.deliveries] == ["ALARM", 'OK: "', "ALARM"]
 
 
 def test_chat_is_told_once_of_an_acknowledgement(world):
@@ -140,12 +143,13 @@ def test_data_that_stops_after_an_ok_is_not_lost_and_the_ok_is_sent(world, flap_
     assert "cleared after 5m" in world.notices()[0].subject
 
 
-def test_a_sparse_metric_leaves_the_status_and_still_gets_a_later_ok(world):
+def test_a_sparse_metric_gets_its_ok_after_fifteen_quiet_minutes(world):
     start(world, before=None, message_format="auto")
     world.set("12:08", NO_DATA)
     assert len(world.ask("12:20", "status")["episodes"]) == 1
-    assert world.ask("12:25", "status")["episodes"] == []
     assert not world.notices()
+    assert world.ask("12:25", "status")["episodes"] == []
+    assert len(world.notices()) == 1
     world.clear("14:00")
     world.until("14:01")
     assert len(world.notices()) == 1

@@ -64,6 +64,7 @@ def test_each_episode_is_where_it_was(upgraded):
         "flapping": (1, "it left ALARM for OK, and "),
         "lost": (1, "its data stopped while it "),
         "refused": (2, "sending to arn:aws:sns:us-"),
+        "sparse": (1, "a notification is due: it "),
         "unconfirmed": (1, "waiting for CloudWatch: it"),
     }
     assert rows["refused"]["destinations"][0]["failing_since"] < moment("12:16")

@@ -63,7 +63,7 @@ def test_a_reminder_that_is_long_overdue_is_a_failure(world):
     world.fire()
     world.until("12:05")
     world.mapping.invoke = lambda event: None
-    world.until("12:24")
+    world.until("12:18")
     assert not world.metric_times("Failures")
-    world.until(moment("12:26") + SWEEP)
+    world.until(moment("12:19") + SWEEP)
     assert world.metric_times("Failures")

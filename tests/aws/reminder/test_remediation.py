@@ -23,6 +23,7 @@ def test_one_ops_item_is_opened_after_its_time_and_resolved_on_clear(world, cras
     world.apply(ops_item=OPS_ITEM)
     if crash:
         world.crash_after("CreateOpsItem", "12:00")
+    world.clear("11:53")
     world.fire()
     world.expect("12:00", "12:10", "12:20")
     ((item_id, item),) = world.ssm.ops_items.items()
@@ -67,7 +68,7 @@ def test_ops_items_are_capped_for_the_day(sqs_world, monkeypatch):
         sqs_world.fire(name=f"alarm-{number}")
     sqs_world.until("23:59")
     assert len(sqs_world.ssm.ops_items) == 3
-    sqs_world.until("2027-01-05 00:01")
+    sqs_world.until("2027-01-05 00:02")
     assert len(sqs_world.ssm.ops_items) == 5
 
 

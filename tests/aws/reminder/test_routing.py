@@ -116,7 +116,7 @@ def test_a_route_that_outlasts_lost_data_and_the_limit_does_so_while_tags_are_un
     world.apply(limit=1, rules=[(selector(tags=CRITICAL), critical)])
     world.fail("ListTagsForResource", "11:59", "12:25", "AccessDenied")
     world.cloudwatch.create("cpu", tags=CRITICAL)
-    world.set("11:55", "OK")
+    world.set("11:53", "OK")
     world.fire()
     world.set("12:03", "INSUFFICIENT_DATA")
     world.expect("12:01", "12:11", "12:21", "12:31", to=PAGER, until="12:35")

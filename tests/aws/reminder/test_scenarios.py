@@ -51,12 +51,14 @@ def test_02_recovery(world, state, lost):
 
 def test_03_first_send_switched_off(world):
     world.apply(skip_first=True)
+    world.cloudwatch.create("cpu").record["AlarmActions"] = [MAIN]
     world.fire()
     world.expect("12:10", "12:20", "12:30")
 
 
 def test_03_nothing_to_close_if_nothing_was_sent(world):
     world.apply(skip_first=True, notify_on_clear=True)
+    world.cloudwatch.create("cpu").record |= {"AlarmActions": [MAIN], "OKActions": [MAIN]}
     world.fire()
     world.clear("12:04")
     world.until("13:00")

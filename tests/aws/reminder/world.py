@@ -68,6 +68,17 @@ class World:
 
         self.cloud.before.append(hook)
 
+    def outage(self, service, start, end):
+        def hook(call):
+            if call.service == service and moment(start) <= self.cloud.now < moment(end):
+                raise AwsError("InternalServerError")
+
+        self.cloud.before.append(hook)
+
+    def subscribe(self, subscriber, to=MAIN):
+        self.sns.subscribers.setdefault(to, []).append(subscriber)
+        return subscriber
+
     def crash_after(self, operation, time):
         def hook(call):
             if call.operation == operation and self.cloud.now >= moment(time):

@@ -63,7 +63,7 @@ def test_it_says_what_is_new_what_still_fires_and_what_cleared():
         due("old", 3, 20),
         due("fresh", description="1. Look\n2. https://wiki.example/db", tags={"tier": "1"}),
     )
-    assert message.subject == "ALARM: 4 alarms, team=db (1 new, 1 cleared, 2 still firing)"
+    assert message.subject == "ALARM: fresh and 3 more, team=db (1 new, 1 cleared, 2 still firing)"
     assert message.body.splitlines()[1:] == [
         "The next reminder is due in about 10m.",
         "",

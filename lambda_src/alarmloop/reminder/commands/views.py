@@ -61,7 +61,7 @@ def _next_times(episode: Episode, answers: Answers, policy: Policy, now: float) 
     for send in deliveries.notifications(episode, policy, now):
         failure = episode.delivery_to(send.destination).failure
         earliest = max(now, send.due_at, failure.retry_at if failure else 0)
-        times[send.topic] = holds.next_unpaused(subject, earliest)
+        times[send.topic] = holds.next_unpaused(subject, earliest, send)
     return {topic: at for topic, at in times.items() if at < math.inf}
 
 
@@ -74,7 +74,7 @@ def _destination(
         "topic": destination.topic,
         "format": destination.format,
         "sent": delivery.sent,
-        "limit": deliveries.limit_for(destination, policy),
+        "limit": deliveries.limit_for(destination, deliveries.policy_for(episode, policy)),
         "last_sent_at": delivery.last_sent_at,
         "next_at": next_at,
         "deferred": delivery.held_by_rate_limit,

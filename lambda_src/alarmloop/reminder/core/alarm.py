@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple
 
+TagPairs = tuple[tuple[str, str], ...]
+
 
 class State(StrEnum):
     ALARM = "ALARM"
@@ -110,6 +112,18 @@ class Transition(NamedTuple):
     event: str | None = None  # As EventBridge sent it. None where a read found the transition.
 
 
+class Incident(NamedTuple):
+    """How a topic has been told of an alarm, and so how it must be told that it is over."""
+
+    format: str
+    group: TagPairs | None = None
+    suffix: str | None = ""  # Of its name on a pager. None leaves that to the group's outbox.
+    joined_at: float = 0
+
+    def has_name_of(self, other: "Incident") -> bool:
+        return self.suffix is not None and (self.group, self.suffix) == (other.group, other.suffix)
+
+
 class Snapshot(NamedTuple):
     transition: Transition
     definition: Definition | None = None  # None for a deleted alarm.
@@ -117,6 +131,7 @@ class Snapshot(NamedTuple):
     suppressed_by: str | None = None
     # For an event: when each topic was told of it while the ledger could not be reached.
     announced: Mapping[str, float] = {}
+    incidents: Mapping[str, Incident] = {}  # For those of the topics that await an OK.
 
     @property
     def in_alarm(self) -> bool:
@@ -139,6 +154,7 @@ class Observation(NamedTuple):
     current: Snapshot | None = None  # None means unknown, never OK or deleted.
     tags: dict[str, str] | None = None  # None where CloudWatch had nothing to say.
     muted_by: str | None = None
+    changes_before: tuple[Transition, ...] = ()  # Shortly before it fired, if its data has stopped.
     errors: Mapping[str, str] = {}  # By "state", "tags" or "mute rules".
 
     @property

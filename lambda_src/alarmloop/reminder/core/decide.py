@@ -5,14 +5,14 @@ holds that back, and gives the messages that are due, or else the follow-ups, an
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from alarmloop.durations import MINUTE
-from alarmloop.reminder.core import deliveries, followups, holds, lifecycle, outbox
-from alarmloop.reminder.core.alarm import Observation, State, Transition
+from alarmloop.reminder.core import deliveries, followups, holds, incidents, lifecycle, outbox
+from alarmloop.reminder.core.alarm import Incident, Observation, Snapshot, State, Transition
 from alarmloop.reminder.core.answers import Answers
-from alarmloop.reminder.core.episode import Episode, Failure, Phase, Receipt, Send
+from alarmloop.reminder.core.episode import Delivery, Episode, Failure, Phase, Receipt, Send
 from alarmloop.reminder.core.followups import Followup
 from alarmloop.reminder.core.holds import Code, Hold, Subject
 from alarmloop.reminder.core.lifecycle import Cause, News
@@ -56,7 +56,8 @@ def decide(
         snapshot
         for snapshot in (*seen.events, seen.current)
         # In doubt, notify: an entry counts unless the alarm is surely not watched.
-        if snapshot and (verdict.watched is not False or not snapshot.in_alarm)
+        if snapshot
+        and (verdict.watched is not False or not snapshot.in_alarm or snapshot.announced)
     ]
     entry = next((snapshot.transition for snapshot in snapshots if snapshot.in_alarm), None)
     if hold := holds.on_decision(episode, entry, verdict, policy, now):
@@ -68,14 +69,14 @@ def decide(
         news = lifecycle.classify(episode, change, seen.read_at)
         if episode and news is News.ENTRY and not lifecycle.rejoins(episode, change, policy):
             episode = lifecycle.end_before(episode, change, policy)
-            # A pager must hear the OK first, or it folds the new incident into the old.
+            # The next episode would still close its incidents, but could not say how it ended.
             if (parting := _plan(episode, answers, seen, policy, book, now)).sends:
                 return parting
             if hold := holds.on_next_episode(episode, now):
                 return Decision(episode, policy, hold.words, undecided=True)
         episode = lifecycle.follow(episode, news, snapshot, seen, policy)
-        if episode and snapshot.announced and change == episode.entry:
-            episode = _with_announced(episode._replace(tags=tags), snapshot.announced, policy)
+        if episode and snapshot.announced:
+            episode = _with_announced(episode._replace(tags=tags), snapshot, policy)
 
     if episode is None:
         return Decision(None, policy, _why_no_episode(seen, verdict))
@@ -97,16 +98,32 @@ def known_tags(episode: Episode | None, seen: Observation) -> dict[str, str] | N
     return stored if "tags" in seen.errors else stored or {}
 
 
-def _with_announced(episode: Episode, announced: Mapping[str, float], policy: Policy) -> Episode:
+def _with_announced(episode: Episode, event: Snapshot, policy: Policy) -> Episode:
     """Returns it with the first notifications that went out while the ledger was down."""
-    told_at = deliveries.first_unpaused_at(episode, min(announced.values()))
+    entered_at = event.transition.at
+    is_current = entered_at >= episode.started_at or event.transition == episode.entry
+    for topic, incident in event.incidents.items():
+        delivery = episode.delivery(topic) or Delivery(topic, incident.format)
+        if entered_at not in delivery.announced:
+            delivery = incidents.with_announced(
+                delivery, incident, entered_at, is_current=is_current
+            )
+            episode = incidents.with_place_in_outbox(episode, delivery)
+            if episode.phase is Phase.DONE:
+                episode = lifecycle.next_phase(episode, Cause.OK_IS_OWED, policy)
+    if not is_current:
+        return episode
+
+    told_at = deliveries.first_unpaused_at(episode, min(event.announced.values()))
     episode = episode._replace(first_unpaused_at=told_at)
-    for topic, at in announced.items():
+    for topic, at in event.announced.items():
         for send in deliveries.notifications(episode, policy, at):
-            if send.topic == topic and send.number == 1:
-                episode = deliveries.recorded(
-                    outbox.placed(episode, send), Receipt(episode.id, send, at)
-                )
+            delivery, to = episode.delivery_to(send.destination), send.destination
+            if not delivery.awaits_ok:
+                delivery = delivery.with_incident(Incident(to.format, to.group(episode.tags)))
+            if send.topic == topic and send.number == 1 and incidents.still_stands(delivery, at):
+                episode = incidents.with_place_in_outbox(episode, delivery)
+                episode = deliveries.recorded(episode, Receipt(episode.id, send, at))
     return episode
 
 
@@ -127,7 +144,7 @@ def _plan(
     if episode.phase is Phase.DONE and not episode.log:
         return Decision(episode, policy, _AT_REST[Phase.DONE].format(episode.state))
     episode = deliveries.with_silences(lifecycle.with_muting(episode, seen), answers.silences, now)
-    if now >= lifecycle.ends_at(episode, policy):
+    if episode.ended or now >= lifecycle.ends_at(episode, policy):
         episode = lifecycle.next_phase(episode, Cause.TOO_LATE_TO_RETURN, policy)
 
     paused_by = holds.pauses(Subject.of(episode, answers, policy, now), now)
@@ -205,7 +222,9 @@ def _with_followups(
 
 def _has_something_to_close(episode: Episode) -> bool:
     item_is_open = episode.ops_item and episode.ops_item.id and episode.phase is not Phase.CLEARED
-    return bool(item_is_open) or any(delivery.awaits_ok for delivery in episode.deliveries)
+    return bool(item_is_open) or any(
+        delivery.awaits_ok or delivery.overdue for delivery in episode.deliveries
+    )
 
 
 def _finite(moment: float) -> float | None:

@@ -25,16 +25,20 @@ _RETRY_AFTER_END = DAY  # How long after an episode's end a failing topic is sti
 
 def owed(episode: Episode, policy: Policy, paused_by: Sequence[Hold], now: float) -> list[Send]:
     """Returns all that it has yet to tell, in the order in which each topic must hear it."""
-    return [
+    sends = [
         *notifications(episode, policy, now),
         *_data_lost(episode, policy),
         *_acknowledged(episode, policy, paused_by),
         *_cleared(episode),
     ]
+    # A pager must hear an overdue OK first, or it folds the new incident into the old.
+    closing = {send.topic for send in sends if send.overdue}
+    return [send for send in sends if send.overdue or send.topic not in closing]
 
 
 def notifications(episode: Episode, policy: Policy, now: float) -> Iterator[Send]:
     """Yields each topic's next one, as it would be if it went out now."""
+    policy = policy_for(episode, policy)
     for destination in policy.destinations:
         delivery, limit = episode.delivery_to(destination), limit_for(destination, policy)
         # Nobody knows that an alarm without data is well, so its escalations still go out, once.
@@ -42,6 +46,11 @@ def notifications(episode: Episode, policy: Policy, now: float) -> Iterator[Send
         wanted = episode.firing or escalates or delivery.first_send_pending
         if wanted and delivery.sent < (limit or math.inf):
             yield _notification(episode, destination, limit, policy, now)
+
+
+def policy_for(episode: Episode, policy: Policy) -> Policy:
+    """Returns it without `skip_first`, unless CloudWatch did send the first notification."""
+    return policy if episode.own_action else policy._replace(skip_first=False)
 
 
 def limit_for(destination: Destination, policy: Policy) -> int | None:
@@ -78,6 +87,7 @@ def _notification(
         due_at=0 if delivery.first_send_pending else due_at,
         anchor=anchor,
         next_at=anchor + policy.gap(step) if episode.firing and number != limit else None,
+        routed_at=episode.routed_at.get(destination.topic, 0),
     )
     if episode.unconfirmed and needs_confirmation(episode, send):
         return send._replace(unconfirmed=True, reason="it was in ALARM when it could last be read")
@@ -139,13 +149,13 @@ def _acknowledged(episode: Episode, policy: Policy, paused_by: Sequence[Hold]) -
 
 
 def _cleared(episode: Episode) -> Iterator[Send]:
-    went_quiet = episode.ended and episode.state is State.NO_DATA and not episode.expects_data
     for delivery in episode.deliveries:
-        destination = Destination(delivery.topic, delivery.format, notify_on_clear=True)
-        # Other alarms would be folded into a group's incident, so it does not wait for a real OK.
-        shares_incident = delivery.group is not None and not destination.for_people
-        is_over = episode.phase is Phase.CLEARED or (went_quiet and shares_incident)
-        if delivery.awaits_ok and is_over:
+        destination = Destination(delivery.topic, delivery.addressed.format, notify_on_clear=True)
+        if delivery.overdue:
+            yield Send(
+                destination, "an earlier incident is over", notice=Notice.CLEARED, overdue=True
+            )
+        elif delivery.awaits_ok and episode.phase is Phase.CLEARED:
             yield Send(destination, "it has cleared", notice=Notice.CLEARED)
 
 
@@ -163,6 +173,7 @@ def without_obsolete(episode: Episode, policy: Policy, book: Rulebook, *, paused
         delivery._replace(
             first_send_pending=delivery.first_send_pending and delivery.topic in routed,
             awaits_ok=delivery.awaits_ok and delivery.topic in reachable,
+            overdue=delivery.overdue if delivery.topic in reachable else (),
         )
         for delivery in episode.deliveries
     )
@@ -180,7 +191,7 @@ def claimed(episode: Episode, sends: Sequence[Send], now: float) -> Episode:
 def owed_an_ok(delivery: Delivery, send: Send) -> Delivery:
     """Returns the delivery as it must be if the send may reach its topic and go unrecorded."""
     if send.number and send.destination.notify_on_clear:
-        return delivery._replace(format=send.destination.format, awaits_ok=True)
+        return delivery._replace(awaits_ok=True)
     return delivery
 
 
@@ -191,13 +202,8 @@ def recorded(episode: Episode, receipt: Receipt) -> Episode:
     if not receipt.published:
         return episode.with_delivery(delivery)
     if send.number:
-        delivery = delivery._replace(
-            format=send.destination.format,
-            sent=send.number,
-            last_sent_at=at,
-            anchor=send.anchor,
-            awaits_ok=send.destination.notify_on_clear,
-        )
+        delivery = owed_an_ok(delivery, send)
+        delivery = delivery._replace(sent=send.number, last_sent_at=at, anchor=send.anchor)
     kind = EntryKind.NOTICE if send.notice else EntryKind.NOTIFICATION
     entry = HistoryEntry(at, kind, episode.id, send.topic, send.number, note=send.notice)
     return episode.with_delivery(delivery._replace(failure=None)).logged(entry)
@@ -239,8 +245,11 @@ def _settled(episode: Episode, send: Send, now: float) -> Delivery:
     delivery = episode.delivery_to(send.destination)._replace(in_flight=False)
     if delivery.queued == send.label:
         delivery = dequeued(delivery)
+    if send.overdue:
+        return delivery._replace(overdue=delivery.overdue[1:], told_of_ok_at=now)
     if send.notice is Notice.CLEARED:
-        return delivery._replace(awaits_ok=False)
+        overdue = (*delivery.overdue, *delivery.duplicates)
+        return delivery._replace(awaits_ok=False, overdue=overdue, duplicates=(), told_of_ok_at=now)
     if send.notice is Notice.ACKNOWLEDGED:
         return delivery._replace(told_of_ack_at=now)
     if send.notice is Notice.DATA_LOST:

@@ -1,12 +1,14 @@
 """What the ledger holds about one stay of one alarm in ALARM."""
 
+import math
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple, Self
 
-from alarmloop.reminder.core.alarm import Definition, Muting, State, Transition
+from alarmloop.reminder.core.alarm import Definition, Incident, Muting, State, TagPairs, Transition
 from alarmloop.reminder.core.answers import RECENT, Answer, Answers, Verb
 from alarmloop.reminder.core.history import HistoryEntry, Summary
-from alarmloop.reminder.core.routes import Destination, TagPairs
+from alarmloop.reminder.core.routes import Destination
 
 # A timer that has not been heard from this long after its time is taken to be lost.
 TIMER_SLACK = 120
@@ -18,8 +20,8 @@ class Phase(StrEnum):
     FIRING = "firing"
     DATA_LOST = "data lost"  # Its metric stopped, as when a host dies, so nobody knows it is well.
     MAY_RETURN = "may return"  # It has left ALARM, but a return would still be this episode.
-    AWAITING_OK = "awaiting OK"  # It went quiet, or is no longer watched, without an OK.
-    CLEARED = "cleared"  # It is OK or deleted. Messages or history may be left to send or save.
+    AWAITING_OK = "awaiting OK"  # It is no longer watched, or gave way to another, without an OK.
+    CLEARED = "cleared"  # It is OK, deleted, or sparse and quiet. Messages may be left to send.
     DONE = "done"  # Nothing is left to do, so the record may expire.
 
 
@@ -44,6 +46,8 @@ class Send(NamedTuple):
     unconfirmed: bool = False  # CloudWatch could not be read.
     unrecorded: bool = False  # The ledger could not be reached.
     notice: Notice | None = None
+    overdue: bool = False  # It closes an incident from before this episode.
+    routed_at: float = 0  # When a new route added its topic.
 
     @property
     def topic(self) -> str:
@@ -52,7 +56,7 @@ class Send(NamedTuple):
     @property
     def label(self) -> int | str | None:
         """Its number or its notice, which tells it from the episode's other sends to the topic."""
-        return self.number or self.notice
+        return "overdue" if self.overdue else self.number or self.notice
 
 
 class Receipt(NamedTuple):
@@ -85,16 +89,37 @@ class Delivery(NamedTuple):
     awaits_ok: bool = False
     told_of_ack_at: float = 0
     told_of_lost_data_at: float = 0
+    told_of_ok_at: float = 0
     in_flight: bool = False  # Claimed but not recorded: seen later, it means a crash.
     failure: Failure | None = None
 
-    # For a topic whose messages are grouped or rate limited, and so go through its outbox.
-    outbox_key: str | None = None
+    # With the format, these make its incident.
     group: TagPairs | None = None
+    suffix: str | None = ""
+    joined_at: float = 0
+    # Other incidents that a pager has open for the alarm: to close first, and to close last.
+    overdue: tuple[Incident, ...] = ()
+    duplicates: tuple[Incident, ...] = ()
+    announced: tuple[float, ...] = ()  # Entries whose unrecorded incidents it has taken over.
+
+    # For a topic whose messages are grouped or paced, and so go through its outbox.
+    outbox_key: str | None = None
     queued: int | str | None = None  # The label of the send that waits there.
     queued_at: float | None = None
     receipt_at: float = 0  # The outbox's receipts are recorded up to this time.
     held_by_rate_limit: bool = False
+
+    @property
+    def incident(self) -> Incident:
+        return Incident(self.format, self.group, self.suffix, self.joined_at)
+
+    @property
+    def addressed(self) -> Incident:
+        """The incident that the topic's next message is about."""
+        return self.overdue[0] if self.overdue else self.incident
+
+    def with_incident(self, incident: Incident) -> Self:
+        return self._replace(**incident._asdict())
 
 
 class Task(NamedTuple):
@@ -136,12 +161,16 @@ class Episode(NamedTuple):
     exit: Transition | None = None  # The latest state since it left ALARM.
     left_at: float | None = None
     previous_left_at: float = 0  # Events older than this belong to an earlier episode.
-    # It came from OK and has not been OK since, so its metric is not a sparse one.
-    expects_data: bool = True
+    expects_data: bool = True  # Its metric is not a sparse one, and it has not been OK since.
+    own_action: bool = True  # CloudWatch itself sent the first notification.
+    # With the episodes shortly before it: how often the alarm has fired, and since when.
+    firings: int = 1
+    first_fired_at: float | None = None
 
     # Who has been told, and what they have said.
     deliveries: tuple[Delivery, ...] = ()
-    first_unpaused_at: float | None = None  # Escalations count from here.
+    routed_at: Mapping[str, float] = {}  # When each topic joined its route. 0 is from the start.
+    first_unpaused_at: float | None = None  # Escalations count from here, moved on by any gaps.
     answers: tuple[Answer, ...] = ()
     first_ack: Answer | None = None
     ack_timeout: int | None = None  # A copy of the policy's, for the acknowledge page.
@@ -186,9 +215,20 @@ class Episode(NamedTuple):
         return self.state is State.NO_DATA and self.expects_data
 
     @property
+    def rerouted_at(self) -> float:
+        """An acknowledgement from before this does not cover every topic."""
+        return max(self.routed_at.values(), default=0)
+
+    @property
     def sent(self) -> int:
         """Notifications so far, as the topic that has had most counts them."""
         return max((delivery.sent for delivery in self.deliveries), default=0)
+
+    @property
+    def queued_at(self) -> float:
+        """Since when a send has waited in an outbox. Infinite if none does."""
+        times = (delivery.queued_at for delivery in self.deliveries if delivery.queued)
+        return min(filter(None, times), default=math.inf)
 
     def age(self, now: float) -> float:
         return max(0, (self.left_at or now) - self.started_at)

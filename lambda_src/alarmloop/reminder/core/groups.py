@@ -5,15 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from alarmloop.durations import MINUTE
-from alarmloop.reminder.core import deliveries, holds, outbox
+from alarmloop.reminder.core import deliveries, holds, incidents, lifecycle
+from alarmloop.reminder.core.alarm import Incident, Observation, TagPairs
 from alarmloop.reminder.core.answers import Answers
 from alarmloop.reminder.core.episode import Episode, Notice, Receipt, Send
 from alarmloop.reminder.core.holds import Code, Subject
 from alarmloop.reminder.core.outbox import Row
-from alarmloop.reminder.core.routes import FORMATS_FOR_PEOPLE, Destination, Rulebook, TagPairs
-
-_NEW_THREAD_AFTER = 15 * MINUTE  # An alarm that fires this long after the last is new trouble.
+from alarmloop.reminder.core.routes import FORMATS_FOR_PEOPLE, Destination, Rulebook
 
 
 class Member(NamedTuple):
@@ -29,6 +27,8 @@ class GroupMessage(NamedTuple):
     destination: Destination
     labels: TagPairs  # The keys of group_by, each with the group's value.
     members: tuple[Member, ...]  # Oldest first.
+    suffix: str = ""  # Of its name on a pager.
+    unread: int = 0  # Further alarms of a very large group, which are only counted.
     alone: bool = False  # It is written as its one alarm's own message.
     # A digest is a message about alarms whose own messages wait behind the rate limit.
     waiting: int = 0
@@ -40,7 +40,8 @@ class GroupMessage(NamedTuple):
     @property
     def cleared(self) -> bool:
         """The incident is over."""
-        return all(member.send and member.send.notice is Notice.CLEARED for member in self.members)
+        notices = (member.send and member.send.notice for member in self.members)
+        return not self.unread and all(notice is Notice.CLEARED for notice in notices)
 
     @property
     def needed(self) -> bool:
@@ -55,7 +56,9 @@ class GroupMessage(NamedTuple):
             member.send and member.send.notice for member in self.members if member.episode.open
         )
         recorded = not (self.waiting or any(send.unrecorded for send in self.sends))
-        return recorded and any(notice is not Notice.ACKNOWLEDGED for notice in news)
+        return recorded and any(
+            notice not in (Notice.ACKNOWLEDGED, Notice.CLEARED) for notice in news
+        )
 
     def receipts(self, now: float) -> list[Receipt]:
         needed = self.needed
@@ -66,25 +69,35 @@ class GroupMessage(NamedTuple):
         ]
 
 
-def member(
-    row: Row, topic: str, episode: Episode, answers: Answers, book: Rulebook, now: float
-) -> Member:
+def member(topic: str, episode: Episode, answers: Answers, book: Rulebook, now: float) -> Member:
     """Returns the row's alarm with the send that it queued, unless that has been paused since."""
-    episode = outbox.with_receipts(episode, row.log).with_answers(answers)
+    episode = episode.with_answers(answers)
     policy = book.policy(episode.arn, episode.tags)
     paused_by = holds.pauses(Subject.of(episode, answers, policy, now), now)
     found = Member(episode, paused=paused_by[0].words if paused_by and episode.open else None)
     for send in deliveries.owed(episode, policy, paused_by, now):
-        delivery = episode.delivery_to(send.destination)
+        delivery, to = episode.delivery_to(send.destination), send.destination
         if send.topic != topic:
             continue
         if send.label == delivery.queued and holds.is_due(send, paused_by, now):
             return found._replace(send=send)
         held_by = {hold.code for hold in holds.on_send(episode, send, paused_by, now)}
-        is_repeat = send.number and delivery.sent and outbox.group_of(episode, send) == row.group
-        if is_repeat and held_by <= {Code.NOT_DUE}:
+        stays = incidents.keeps_incident(episode, delivery, to) or (
+            Incident(to.format, to.group(episode.tags)) == delivery.incident
+        )
+        if send.number and delivery.sent and stays and held_by <= {Code.NOT_DUE}:
             found = found._replace(next_repeat=send)
     return found
+
+
+def as_seen(episode: Episode, seen: Observation | None, book: Rulebook) -> Episode:
+    """Returns it with any muting or end that a read shows and its own worker has yet to record."""
+    if not (seen and seen.current and episode.firing):
+        return episode
+    change = seen.current.transition
+    if lifecycle.classify(episode, change, seen.read_at) is lifecycle.News.EXIT:
+        return lifecycle.leave(episode, change, book.policy(episode.arn, episode.tags))
+    return episode._replace(muting=seen.muting)
 
 
 def message(
@@ -111,6 +124,8 @@ def message(
         destination,
         labels or (),
         tuple(listed),
+        (rows[0].incident if rows else listed[0].episode.delivery_to(destination).addressed.suffix)
+        or "",
         alone=labels is None or (destination.for_people and len(listed) == 1),
     )
 
@@ -122,17 +137,18 @@ def of_one(episode: Episode, send: Send, now: float) -> GroupMessage:
 
 
 def without_outbox(members: Sequence[Member], now: float) -> Iterator[GroupMessage]:
-    """Yields the messages for these sends. With nothing to pace them, people get one for all."""
+    """Yields the messages for these sends: one for each incident, and one for all to people."""
     shared = defaultdict(list)
     for member in members:
         if send := member.send:
-            labels = (
-                () if send.destination.for_people else send.destination.group(member.episode.tags)
+            _, group, suffix, _ = member.episode.delivery_to(send.destination).incident
+            labels = () if send.destination.for_people else group
+            shared[send.topic, labels, member.episode.id if labels is None else suffix].append(
+                member
             )
-            shared[send.topic, labels, member.episode.id if labels is None else ""].append(member)
     for (_, labels, _), together in shared.items():
-        if group := message(together, labels, now):
-            yield group
+        if group_message := message(together, labels, now):
+            yield group_message
 
 
 def _with_early_repeat(member: Member, now: float) -> Member:
@@ -155,7 +171,7 @@ def _incident(listed: Sequence[Member], rows: Sequence[Row], destination: Destin
     if (
         new
         and destination.for_people
-        and new[0].started_at > old[-1].started_at + _NEW_THREAD_AFTER
+        and new[0].started_at > old[-1].started_at + incidents.NEW_TROUBLE_AFTER
     ):
         return new[0].id
     arns = {episode.arn for episode in old}

@@ -142,7 +142,7 @@ def _in_outbox(episode: Episode, send: Send, now: float) -> Iterator[Hold]:
     delivery = episode.delivery_to(send.destination)
     if not (delivery.queued and delivery.queued_at):
         return
-    if delivery.queued == send.label and (send.notice or episode.firing):
+    if delivery.queued == send.label and (send.notice or episode.firing) and not send.overdue:
         until = send.next_at or math.inf  # If nothing follows it, the sweep will record it.
     else:
         until = now + min(_LONGEST_OUTBOX_RECHECK, max(RETRY, (now - delivery.queued_at) / 4))
@@ -165,17 +165,25 @@ def pauses(alarm: Subject, now: float) -> list[Hold]:
 def on_send(episode: Episode, send: Send, paused_by: Sequence[Hold], now: float) -> list[Hold]:
     """Returns the send's pauses and waits. It may go once each one's `until` has come."""
     waits = (hold for wait in _WAITS for hold in wait(episode, send, now))
-    return [*(paused_by if _can_be_paused(send) else ()), *waits]
+    return [*_pauses_of(send, paused_by), *waits]
 
 
 def is_due(send: Send, paused_by: Sequence[Hold], now: float) -> bool:
     """Returns whether the topic should hear it now, whatever may stand in the way of that."""
-    return send.due_at <= now and not (paused_by and _can_be_paused(send))
+    return send.due_at <= now and not _pauses_of(send, paused_by)
 
 
-def _can_be_paused(send: Send) -> bool:
+def _pauses_of(send: Send, paused_by: Sequence[Hold]) -> list[Hold]:
     # A pager that never hears OK folds the next incident into the old.
-    return send.notice not in (Notice.CLEARED, Notice.ACKNOWLEDGED)
+    if send.notice in (Notice.CLEARED, Notice.ACKNOWLEDGED):
+        return []
+    return [hold for hold in paused_by if not _is_for_earlier_route(hold, send)]
+
+
+def _is_for_earlier_route(hold: Hold, send: Send) -> bool:
+    """Returns whether it is an acknowledgement from before the send's topic joined the route."""
+    ack = hold.answer if hold.code is Code.ACKNOWLEDGED else None
+    return ack is not None and ack.at < send.routed_at
 
 
 def needs_confirmation(episode: Episode, send: Send) -> bool:
@@ -215,10 +223,11 @@ def answers_in_force(alarm: Subject, now: float) -> list[Answer]:
     return sorted(answers, key=lambda answer: answer.at)
 
 
-def next_unpaused(alarm: Subject, moment: float) -> float:
+def next_unpaused(alarm: Subject, moment: float, send: Send | None = None) -> float:
     """Returns the first time from `moment` on that no pause holds. Infinite if nobody knows."""
     for _ in range(_LONGEST_CHAIN):
-        if math.isinf(moment) or not (paused_by := pauses(alarm, moment)):
+        paused_by = [] if math.isinf(moment) else pauses(alarm, moment)
+        if not (paused_by := _pauses_of(send, paused_by) if send else paused_by):
             return moment
         if any(hold.code in IN_CLOUDWATCH for hold in paused_by):
             break

@@ -4,8 +4,9 @@ import hashlib
 import math
 from enum import Enum, auto
 
-from alarmloop.durations import MINUTE
-from alarmloop.reminder.core.alarm import Observation, Snapshot, State, Transition
+from alarmloop.durations import HOUR, MINUTE
+from alarmloop.reminder.core import incidents
+from alarmloop.reminder.core.alarm import Incident, Observation, Snapshot, State, Transition
 from alarmloop.reminder.core.answers import acknowledgement
 from alarmloop.reminder.core.episode import Delivery, Episode, Phase, is_live
 from alarmloop.reminder.core.routes import Policy
@@ -15,6 +16,9 @@ from alarmloop.reminder.core.routes import Policy
 TOLERANCE = 30
 _LONGEST_GAP_IN_DATA = 15 * MINUTE  # An alarm that is back within this keeps its episode.
 _LONGEST_DIP_TO_OK = 15 * MINUTE  # The next episode keeps the escalation clock after such a dip.
+SPARSE_WITHIN = HOUR  # An alarm that lacked data this shortly before it fired has a sparse metric.
+_FIRST_EVALUATION = 2 * MINUTE
+_FLAPS_WITHIN = HOUR  # Firings this close together are counted together.
 
 
 class News(Enum):
@@ -30,14 +34,18 @@ class Cause(Enum):
     NEW_STATE = auto()
     TOO_LATE_TO_RETURN = auto()
     NOTHING_LEFT = auto()
+    OK_IS_OWED = auto()  # For an incident that it has only now heard of.
 
 
 def next_phase(episode: Episode, cause: Cause, policy: Policy) -> Episode:
     """Returns the episode in the phase that follows. One that has ended never opens again."""
-    if cause is Cause.NOTHING_LEFT or episode.phase is Phase.DONE:
+    if cause is Cause.NOTHING_LEFT or (
+        episode.phase is Phase.DONE and cause is not Cause.OK_IS_OWED
+    ):
         phase = Phase.DONE
     elif episode.ended or cause is Cause.TOO_LATE_TO_RETURN or _cannot_return(episode, policy):
-        is_well = episode.state in (State.OK, State.DELETED)
+        went_quiet = episode.state is State.NO_DATA and not episode.expects_data
+        is_well = went_quiet or episode.state in (State.OK, State.DELETED)
         phase = Phase.CLEARED if is_well else Phase.AWAITING_OK
     elif episode.state is State.ALARM:
         phase = Phase.FIRING
@@ -67,7 +75,9 @@ def classify(episode: Episode | None, change: Transition, read_at: float) -> New
     if change.state is not State.ALARM:
         return News.EXIT if episode and _is_exit(episode, change, read_at) else News.NONE
     if episode and _is_original(episode, change):
-        return News.ORIGINAL
+        # The read that took it for a return to ALARM did not know that an OK had come between.
+        was_well = change.previous is State.OK and episode.entry.previous is not State.OK
+        return News.ENTRY if was_well and episode.entry.at > episode.started_at else News.ORIGINAL
     return News.ENTRY if not episode or _is_entry(episode, change, read_at) else News.NONE
 
 
@@ -148,12 +158,41 @@ def rejoins(episode: Episode, entry: Transition, policy: Policy) -> bool:
 def _rejoin(episode: Episode, entry: Transition, policy: Policy) -> Episode:
     episode = episode._replace(
         entry=entry,
+        first_unpaused_at=_escalation_clock(episode, entry),
         previous_left_at=episode.left_at or episode.entry.at,
         left_at=None,
         exit=None,
         expects_data=episode.expects_data or entry.previous is State.OK,
     )
     return next_phase(episode, Cause.NEW_STATE, policy)
+
+
+def _escalation_clock(episode: Episode, entry: Transition) -> float | None:
+    """Returns its start, moved on by the time for which the alarm was well."""
+    if episode.first_unpaused_at is None or episode.left_at is None or episode.lacks_data:
+        return episode.first_unpaused_at
+    return episode.first_unpaused_at + max(
+        0, entry.at - max(episode.left_at, episode.first_unpaused_at)
+    )
+
+
+def may_be_sparse(episode: Episode, seen: Observation) -> bool:
+    """Returns whether its data has just stopped, and only its history can say what that means."""
+    latest = seen.current and seen.current.transition
+    stopped = latest and latest.state is State.NO_DATA and seen.read_at < latest.at + SPARSE_WITHIN
+    entry = episode.entry
+    briefly_ok = (
+        entry.previous is not State.NO_DATA
+        and entry.at - (entry.previous_at or entry.at) < SPARSE_WITHIN
+    )
+    return bool(stopped) and episode.open and episode.expects_data and briefly_ok
+
+
+def _is_sparse(episode: Episode, seen: Observation) -> bool:
+    # Every new alarm begins in INSUFFICIENT_DATA, which says nothing about its metric.
+    made_at = episode.definition.updated_at or 0
+    gaps = (change for change in seen.changes_before if change.previous is State.NO_DATA)
+    return any(not made_at <= gap.at <= made_at + _FIRST_EVALUATION for gap in gaps)
 
 
 def leave(episode: Episode, change: Transition, policy: Policy) -> Episode:
@@ -188,7 +227,11 @@ def refreshed(
             propagated_tags_status=episode.definition.propagated_tags_status,
         )
         episode = episode._replace(definition=definition, unconfirmed=None)
-    return episode._replace(tags=tags, ack_timeout=policy.ack_timeout)
+    if episode.lacks_data and episode.exit and _is_sparse(episode, seen):
+        episode = leave(episode._replace(expects_data=False), episode.exit, policy)
+    added_at = seen.read_at if episode.routed_at else 0
+    routed_at = {to.topic: episode.routed_at.get(to.topic, added_at) for to in policy.destinations}
+    return episode._replace(tags=tags, ack_timeout=policy.ack_timeout, routed_at=routed_at)
 
 
 def with_muting(episode: Episode, seen: Observation) -> Episode:
@@ -201,12 +244,16 @@ def with_muting(episode: Episode, seen: Observation) -> Episode:
     return episode._replace(muting=muting)
 
 
+def episode_id(entry: Transition, seen: Observation) -> str:
+    """Returns one id for one event, so that a message sent without the ledger has the right one."""
+    return _digest(f"id {entry.event or seen.nonce} {seen.arn} {entry.at}")[:12]
+
+
 def _begin(previous: Episode | None, entry: Snapshot, seen: Observation, policy: Policy) -> Episode:
     assert entry.definition, "an alarm that is in ALARM exists"
     change = entry.transition
     episode = Episode(
-        # One event always gives one id, so a message sent without the ledger has the right one.
-        id=_digest(f"id {change.event or seen.nonce} {seen.arn} {change.at}")[:12],
+        id=episode_id(change, seen),
         arn=seen.arn,
         secret=_digest(f"secret {seen.nonce} {seen.arn} {change.at}"),
         started_at=change.at,
@@ -214,24 +261,47 @@ def _begin(previous: Episode | None, entry: Snapshot, seen: Observation, policy:
         definition=entry.definition,
         expects_data=change.previous is not State.NO_DATA,
     )
-    if previous:
-        episode = _inherit(episode, previous)
-    for index, destination in enumerate(policy.destinations):
-        if destination.after == 0 and not (index == 0 and policy.skip_first):
+    episode = _inherit(episode, previous) if previous else episode
+    episode = _with_own_action(episode, seen.current, policy)
+    skipped = 1 if policy.skip_first and episode.own_action else 0
+    for destination in policy.destinations[skipped:]:
+        if destination.after == 0:
             delivery = episode.delivery_to(destination)
             episode = episode.with_delivery(delivery._replace(first_send_pending=True))
     return episode
 
 
+def _with_own_action(episode: Episode, read: Snapshot | None, policy: Policy) -> Episode:
+    """Returns it with what CloudWatch's own message did. Under `skip_first`, we close its page."""
+    main = policy.destinations[0]
+    delivery, alarm = episode.delivery_to(main), read and read.actions_enabled and read.definition
+    notifies = alarm and any(":sns:" in action for action in alarm.alarm_actions)
+    if not (alarm and notifies and incidents.still_stands(delivery, episode.started_at)):
+        return episode._replace(own_action=False)
+    left_open = main.topic in alarm.alarm_actions and main.topic not in alarm.ok_actions
+    if policy.skip_first and main.notify_on_clear and left_open and not delivery.awaits_ok:
+        opened = delivery.with_incident(Incident(main.format))
+        return episode.with_delivery(opened._replace(awaits_ok=True))
+    return episode
+
+
 def _inherit(episode: Episode, previous: Episode) -> Episode:
     previous, left_at = close_ops_item(summarise(previous)), previous.left_at or 0
-    same_trouble = previous.lacks_data or episode.started_at - left_at <= _LONGEST_DIP_TO_OK
+    gap = episode.started_at - left_at
+    data_returned = previous.lacks_data and gap < SPARSE_WITHIN
     # An escalation is for an alarm that nobody has taken, so an acknowledgement resets its clock.
     taken = acknowledgement(previous.answers, previous.ack_timeout, episode.started_at)
+    keeps_clock = (data_returned or gap <= _LONGEST_DIP_TO_OK) and not taken
+    deliveries = previous.deliveries
+    if not (data_returned or previous.state is State.UNWATCHED):
+        deliveries = tuple(map(incidents.superseded, deliveries))
+    if gap <= _FLAPS_WITHIN:
+        first_fired_at = previous.first_fired_at or previous.started_at
+        episode = episode._replace(firings=previous.firings + 1, first_fired_at=first_fired_at)
     return episode._replace(
-        deliveries=tuple(map(_carried_over, previous.deliveries)) if is_live(previous) else (),
-        first_unpaused_at=previous.first_unpaused_at if same_trouble and not taken else None,
-        expects_data=episode.expects_data or previous.lacks_data,
+        deliveries=tuple(_carried_over(old, has_row=is_live(previous)) for old in deliveries),
+        first_unpaused_at=_escalation_clock(previous, episode.entry) if keeps_clock else None,
+        expects_data=episode.expects_data or data_returned,
         secret=previous.secret,
         previous_left_at=left_at,
         ops_items_to_resolve=previous.ops_items_to_resolve,
@@ -242,19 +312,22 @@ def _inherit(episode: Episode, previous: Episode) -> Episode:
     )
 
 
-def _carried_over(old: Delivery) -> Delivery:
-    """Returns what the next episode keeps: a pager's wait for its OK, and a place in the outbox."""
-    still_failing = old.failure if old.awaits_ok or old.first_send_pending else None
+def _carried_over(old: Delivery, *, has_row: bool) -> Delivery:
+    """Returns what the next episode keeps: the OKs that are owed, and a place in the outbox."""
+    still_failing = old.failure if old.awaits_ok or old.overdue or old.first_send_pending else None
     return Delivery(
         old.topic,
         old.format,
         awaits_ok=old.awaits_ok,
+        told_of_ok_at=old.told_of_ok_at,
         failure=still_failing and still_failing._replace(retry_at=0),
-        outbox_key=old.outbox_key,
-        group=old.group,
+        overdue=old.overdue,
+        duplicates=old.duplicates,
+        announced=old.announced,
+        outbox_key=old.outbox_key if has_row else None,
         queued_at=old.queued_at,
         receipt_at=old.receipt_at,
-    )
+    ).with_incident(old.incident)
 
 
 def summarise(episode: Episode) -> Episode:

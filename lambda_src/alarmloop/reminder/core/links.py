@@ -57,7 +57,11 @@ def group_ack_link(base_url: str, message_id: str, secret: str, expires_at: floa
 
 
 def ack_command(deployment: str, region: str, *arguments: str) -> str:
-    words = ["alarmloop", "reminder", "ack", *arguments, "--name", deployment, "--region", region]
+    return command(deployment, region, "ack", *arguments)
+
+
+def command(deployment: str, region: str, *arguments: str) -> str:
+    words = ["alarmloop", "reminder", *arguments, "--name", deployment, "--region", region]
     return " ".join(map(_shell_word, words))
 
 

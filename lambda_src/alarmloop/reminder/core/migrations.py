@@ -61,6 +61,11 @@ def _with_failure(fields: Json, retry_at: float) -> Json:
     return fields | {"failure": failure if since and error else None}
 
 
+def _outbox_state_from_2(fields: Json) -> Json:
+    # It kept the time of its last wake-up for ever, which would now look like an outage.
+    return _with_failure(fields, retry_at=fields.get("wake_at", 0)) | {"wake_at": 0}
+
+
 def _row_log_from_2(receipt: Json) -> Json:
     return receipt | {"receipts": [receipt] if "send" in receipt else []}
 
@@ -71,7 +76,7 @@ def _renamed(fields: Json, names: Mapping[str, str]) -> Json:
 
 EPISODE: Migrations = {1: _episode_from_1, 2: _episode_from_2}
 ROW_LOG: Migrations = {2: _row_log_from_2}
-OUTBOX_STATE: Migrations = {2: lambda fields: _with_failure(fields, fields.get("wake_at", 0))}
+OUTBOX_STATE: Migrations = {2: _outbox_state_from_2}
 
 
 def answers(arn: str) -> Migrations:

@@ -7,16 +7,18 @@ what is due, publishes it, and leaves a receipt, which the episode records when 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from alarmloop.durations import MINUTE
-from alarmloop.reminder.core import deliveries
+from alarmloop.reminder.core import deliveries, incidents
+from alarmloop.reminder.core.alarm import TagPairs
 from alarmloop.reminder.core.episode import Delivery, Episode, Failure, Notice, Phase, Receipt, Send
-from alarmloop.reminder.core.routes import Rulebook, TagPairs
+from alarmloop.reminder.core.routes import Rulebook
 
 GROUP_WAIT = 45  # How long a group collects news for its next message.
 # Reading a large group takes time of its own, so it waits less.
 _LARGE_GROUP, _LARGE_GROUP_WAIT = 500, 15
+_WAIT_AFTER_OUTAGE = 30
 _DIGEST_DELAY = 30  # Lets the rest of a burst arrive first.
 _DIGEST_INTERVAL = 5 * MINUTE
 
@@ -26,6 +28,7 @@ class RowLog(NamedTuple):
 
     send_id: str = ""  # The row's, once its send is published or found withdrawn.
     receipts: tuple[Receipt, ...] = ()  # The latest, after any that the episode has yet to save.
+    named: tuple[float, str] | None = None  # The row's `joined_at`, and the suffix it was given.
 
 
 class Row(NamedTuple):
@@ -37,7 +40,15 @@ class Row(NamedTuple):
     send_id: str = ""  # Changes each time that the episode queues a send.
     queued_at: float = 0
     number: int | None = None  # None for a notice.
+    suffix: str | None = ""
+    joined_at: float = 0
     log: RowLog = RowLog()
+
+    @property
+    def incident(self) -> str | None:
+        """The suffix of its incident's name. None until it has been given one."""
+        joined_at, given = self.log.named or (None, None)
+        return given if self.suffix is None and joined_at == self.joined_at else self.suffix
 
     @property
     def waiting(self) -> bool:
@@ -62,10 +73,17 @@ class Row(NamedTuple):
 class OutboxState(NamedTuple):
     lease_until: float = 0
     wake_at: float = 0
+    resumes_at: float = 0
     published_at: tuple[float, ...] = ()  # Those of the last minute, under a rate limit.
     limited_since: float | None = None
     digest_at: float = 0
     failure: Failure | None = None
+
+    def taken(self, lease_until: float, now: float) -> Self:
+        """Returns it leased. After an outage it waits to hear what was announced without it."""
+        was_down = not self.lease_until and 0 < self.wake_at < now - incidents.LATE_AFTER
+        resumes_at = now + _WAIT_AFTER_OUTAGE if was_down else self.resumes_at
+        return self._replace(lease_until=lease_until, resumes_at=resumes_at)
 
     def has_backlog(self, now: float) -> bool:
         """Returns whether sends wait for the rate limit, with a wake-up that will soon go on."""
@@ -75,22 +93,7 @@ class OutboxState(NamedTuple):
 def must_queue(episode: Episode, send: Send, book: Rulebook) -> bool:
     """Returns whether the send must go through its topic's outbox."""
     paced = book.is_paced(send.destination) or book.messages_per_minute is not None
-    return paced or group_of(episode, send) is not None
-
-
-def group_of(episode: Episode, send: Send) -> TagPairs | None:
-    delivery = episode.delivery_to(send.destination)
-    # A pager's incident must be closed under the name that it was opened with.
-    if send.notice or (delivery.awaits_ok and not send.destination.for_people):
-        return delivery.group
-    return send.destination.group(episode.tags)
-
-
-def placed(episode: Episode, send: Send) -> Episode:
-    """Returns the episode in the send's group, or in none, whatever earlier settings made it."""
-    delivery, group = episode.delivery_to(send.destination), group_of(episode, send)
-    key = delivery.outbox_key or (None if group is None else episode.id)
-    return episode.with_delivery(delivery._replace(group=group, outbox_key=key))
+    return paced or episode.delivery_to(send.destination).addressed.group is not None
 
 
 def queued(episode: Episode, send: Send, now: float) -> Episode:
@@ -121,14 +124,15 @@ def rows_of(episode: Episode) -> Iterator[tuple[str, str, Row | None]]:
     for delivery in episode.deliveries:
         if not (key := delivery.outbox_key):
             continue
-        # One that was announced without the outbox must still be known to its group.
-        unknown_to_group = delivery.sent and not delivery.receipt_at
+        # Its group must know of a page that did not pass through the outbox, or its row since.
+        unknown_to_group = delivery.sent and delivery.receipt_at <= delivery.told_of_ok_at
         if episode.phase is Phase.DONE:
             yield delivery.topic, key, None
-        elif delivery.queued or unknown_to_group:
+        elif delivery.queued or (unknown_to_group and not episode.ended):
             number = delivery.queued if isinstance(delivery.queued, int) else None
             queued = (_send_id(episode, delivery), delivery.queued_at or 0, number)
-            yield delivery.topic, key, Row(key, episode.arn, delivery.group, *queued)
+            _, group, suffix, joined_at = delivery.addressed
+            yield delivery.topic, key, Row(key, episode.arn, group, *queued, suffix, joined_at)
 
 
 def _send_id(episode: Episode, delivery: Delivery) -> str:
@@ -137,7 +141,9 @@ def _send_id(episode: Episode, delivery: Delivery) -> str:
 
 def points_to(episode: Episode, topic: str, row: Row) -> bool:
     delivery = episode.delivery(topic)
-    return delivery is not None and (delivery.outbox_key, delivery.group) == (row.key, row.group)
+    if delivery is None or delivery.outbox_key != row.key:
+        return False
+    return delivery.addressed[1:] == (row.group, row.suffix, row.joined_at)
 
 
 def with_receipts(episode: Episode, log: RowLog) -> Episode:
@@ -169,29 +175,54 @@ def next_log(
 ) -> RowLog:
     """Returns the row's log after its group's turn. `receipts` are by their episodes' ids."""
     receipt = stored and receipts.get(stored.id)
-    if stored and (receipt or row.waiting) and points_to(stored, topic, row):
-        delivery = with_receipts(stored, row.log).delivery(topic)
+    current = stored and (receipt or row.waiting) and with_receipts(stored, row.log)
+    if stored and current and points_to(current, topic, row):
+        delivery = current.delivery(topic)
         send_id = delivery and _send_id(stored, delivery)
         if receipt:
-            return RowLog(send_id or row.send_id, (*_unsaved(stored, row.log), receipt))
+            kept = (*_unsaved(stored, row.log), receipt)
+            return row.log._replace(send_id=send_id or row.send_id, receipts=kept)
         if send_id:  # It has been paused since it was queued, and its episode will withdraw it.
             return row.log
     return row.log._replace(send_id=row.send_id)
 
 
+def with_incidents(rows: Sequence[Row]) -> list[Row]:
+    """Returns the rows, each new one in its group's latest incident, or else in a new one."""
+    open_incidents: dict[TagPairs | None, dict[str, float]] = defaultdict(dict)
+    placed = []
+    for row in sorted(rows, key=lambda row: (row.incident is None, row.joined_at)):
+        last_joined_at, suffix = open_incidents[row.group], row.incident
+        if suffix is None:
+            suffix = incidents.joined(last_joined_at, row.joined_at)
+        if not row.closed:
+            last_joined_at[suffix] = max(last_joined_at.get(suffix, 0), row.joined_at)
+        given = row.log._replace(named=(row.joined_at, suffix))
+        placed.append(row._replace(log=given) if row.incident is None else row)
+    return placed
+
+
 def schedule(rows: Sequence[Row], now: float) -> list[tuple[float, list[Row]]]:
     """Returns each group that has something waiting, with its time. The longest wait is first."""
-    groups: dict[TagPairs | str, list[Row]] = defaultdict(list)
+    groups: dict[object, list[Row]] = defaultdict(list)
     for row in rows:
-        groups[row.arn if row.group is None else row.group].append(row)
+        groups[row.arn if row.group is None else (row.group, row.incident)].append(row)
     waiting = [group for group in groups.values() if any(row.waiting for row in group)]
     waiting.sort(key=lambda group: min(row.queued_at for row in group if row.waiting))
     return [(due_at(group, now), group) for group in waiting]
 
 
+def split(group: Sequence[Row], most: int) -> tuple[list[Row], list[Row]]:
+    """Returns the rows to read for the group's next message, and the open ones only to count."""
+    rows = sorted(group, key=lambda row: (not row.waiting, row.closed))
+    return rows[:most], [row for row in rows[most:] if not row.closed]
+
+
 def due_at(group: Sequence[Row], now: float) -> float:
     """Returns when the group's next message goes: at once, if no other alarm could add to it."""
-    if all(row.waiting or row.closed for row in group):
+    # After an outage of the ledger, the rest of an incident that opened in it may be on its way.
+    may_grow = any(row.group is not None and row.suffix and not row.number for row in group)
+    if all(row.waiting or row.closed for row in group) and not may_grow:
         return now
     receipts = (receipt for row in group for receipt in row.log.receipts if receipt.published)
     last_message_at = max((receipt.at for receipt in receipts), default=0)

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from alarmloop.durations import DAY, parse_duration
-from alarmloop.reminder.core.alarm import Definition, name_of
+from alarmloop.reminder.core.alarm import Definition, TagPairs, name_of
 from alarmloop.reminder.core.selectors import Selection, Selector, Tags, Verdict
 from alarmloop.reminder.core.setup import Setup
 from alarmloop.windows import Window
@@ -20,8 +20,6 @@ _AUTO_NOTIFICATIONS = 24
 # With its `alarmloop:` tags, an alarm overrides its rules without an apply.
 _TAG_SETTINGS = {"interval": "interval", "maxretries": "max_retries", "topic": "topic"}
 _TAG_INTERVALS = range(10, 365 * DAY + 1)
-
-TagPairs = tuple[tuple[str, str], ...]
 
 
 class Destination(NamedTuple):

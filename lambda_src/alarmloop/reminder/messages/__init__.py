@@ -1,20 +1,22 @@
 """Turns a send into the message for its topic's format. Pure, like the decisions."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+from alarmloop.reminder.core.alarm import name_of
 from alarmloop.reminder.core.episode import Episode, Send
 from alarmloop.reminder.core.groups import GroupMessage
 from alarmloop.reminder.core.links import GroupAck
 from alarmloop.reminder.core.routes import Destination, Policy
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.messages import chatbot, cloudwatch, event, text
-from alarmloop.reminder.messages.group import MOST_NAMED, Group
+from alarmloop.reminder.messages.group import MOST_NAMED, Group, unlisted
 from alarmloop.reminder.messages.message import Message
-from alarmloop.reminder.messages.notification import Notification
+from alarmloop.reminder.messages.notification import Notification, place
 from alarmloop.reminder.messages.prose import Headline, Item, Prose
 
 _STATES_FOR_PAGERS = ("ALARM", "OK")
+_MOST_STANDING = 200
 
 
 def for_alarm(
@@ -50,6 +52,24 @@ def for_group(group: GroupMessage, ack: GroupAck | None, settings: Settings, now
     versions = [Group(group, ack, settings, now, *size) for size in sizes]
     message = _first_that_fits(map(render, versions))
     return message._replace(fifo_group=_digest(versions[0].name), fifo_id=_digest(group.id))
+
+
+def for_standing(destination: Destination, arns: Sequence[str], settings: Settings) -> Message:
+    def render(most_named: int) -> Message:
+        items = [Item(name_of(arn), place(arn, settings)) for arn in sorted(arns)[:most_named]]
+        title = f"{len(arns)} in ALARM for over a week, now acknowledged"
+        prose = Prose(
+            kind="Standing Alarms",
+            headline=Headline("alarmloop", title, quote=""),
+            outlook="They were firing long before they were watched, so they get no reminders. "
+            "To be reminded of one, use alarmloop reminder resume.",
+            lists={"Acknowledged": items},
+            unlisted=unlisted(len(arns) - len(items)),
+        )
+        as_event = event.from_prose(prose, {"state": "STANDING"})
+        return _in_format(destination, prose, as_event, None, settings)
+
+    return _first_that_fits(map(render, [_MOST_STANDING, MOST_NAMED]))
 
 
 def for_test(destination: Destination, by: str, settings: Settings) -> Message:

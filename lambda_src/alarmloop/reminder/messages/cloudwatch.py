@@ -98,7 +98,7 @@ def _alarm(notification: Notification, prose: Prose) -> dict[str, object]:
     definition = episode.definition
     composite = definition.kind is Kind.COMPOSITE
     body: dict[str, object] = {
-        "AlarmName": notification.name,
+        "AlarmName": notification.incident_name,
         "AlarmDescription": definition.description,
         "AWSAccountId": place_of(episode.arn).account,
     }

@@ -1,6 +1,5 @@
 """What there is to say about several alarms at once: a group, or a digest of those that wait."""
 
-import hashlib
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +9,9 @@ from alarmloop.reminder.core.alarm import State
 from alarmloop.reminder.core.episode import Notice, Send
 from alarmloop.reminder.core.groups import GroupMessage, Member
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.messages.message import roughly, shorten, utc_time
+from alarmloop.reminder.messages.message import incident_name, roughly, utc_time
 from alarmloop.reminder.messages.notification import STATES, Notification
 from alarmloop.reminder.messages.prose import Headline, Item, Prose, tag_list
-from alarmloop.windows import all_closed_at
 
 MOST_NAMED = 50
 # In the order in which alarms are named. What is news comes before what was said already.
@@ -47,6 +45,7 @@ class Group:
     @cached_property
     def counts(self) -> dict[str, int]:
         counted = Counter(map(status, self.message.members))
+        counted["still firing"] += self.message.unread
         return {name: counted[name] for name in _STATUSES if counted[name]}
 
     @cached_property
@@ -72,11 +71,10 @@ class Group:
 
     @property
     def name(self) -> str:
-        """Pagers merge by it, so it is the same for the whole group, and for no other."""
+        """Pagers merge by it, so it is the same for the whole incident, and for no other."""
         topic = self.message.destination.topic.rpartition(":")[2]
         name = f"{tag_list(self.message.labels) or 'all alarms'} ({self.settings.name}/{topic})"
-        short = shorten(name, 240)
-        return name if short == name else short + hashlib.sha256(name.encode()).hexdigest()[:12]
+        return incident_name(name + self.message.suffix)
 
     @property
     def progress(self) -> str:
@@ -92,14 +90,14 @@ class Group:
 
     def _incident(self) -> Prose:
         notifications = [alarm for _, alarm in self.named]
-        total = len(self.message.members)
+        total = len(self.message.members) + self.message.unread
         routed_by = [set(alarm.policy.routed_by) for alarm in notifications]
         shared = set.intersection(*routed_by) if len(notifications) == total else set()
         lists: dict[str, list[Item]] = {}
         for member, notification in self.named:
             heading = f"{status(member).capitalize()} ({self.counts[status(member)]})"
             lists.setdefault(heading, []).append(self._item(member, notification, shared))
-        name = f"{total} alarms" if total > 1 else notifications[0].name
+        name = self._title(total)
         labels = tag_list(self.message.labels)
         title = f"{name}, {labels}" if labels else name
         facts = {"Grouped by": labels, "Routed by": tag_list(sorted(shared))}
@@ -109,7 +107,7 @@ class Group:
             outlook=self._outlook(),
             notes=self._notes(),
             lists=lists,
-            unlisted=_unlisted(total - len(notifications)),
+            unlisted=unlisted(total - len(notifications)),
             facts={label: text for label, text in facts.items() if text},
             ack_link=self.ack and self.ack.link,
             ack_command=self.ack
@@ -117,6 +115,15 @@ class Group:
                 self.settings.name, self.settings.region, "--message", self.ack.id
             ),
             thread=self.message.incident,
+        )
+
+    def _title(self, total: int) -> str:
+        """Returns the name of what is new, since a list of threads shows nothing else."""
+        member, alarm = self.named[0]
+        if total == 1:
+            return alarm.name
+        return (
+            f"{alarm.name} and {total - 1} more" if status(member) == "new" else f"{total} alarms"
         )
 
     def _digest(self) -> Prose:
@@ -127,7 +134,7 @@ class Group:
             headline=Headline("alarmloop", title, quote=""),
             outlook="Each will still be sent, except a repeat whose alarm clears meanwhile.",
             lists={"Waiting": [Item(alarm.name, alarm.place) for _, alarm in self.named]},
-            unlisted=_unlisted(waiting - len(self.named)),
+            unlisted=unlisted(waiting - len(self.named)),
         )
 
     def _item(self, member: Member, alarm: Notification, shared: set[tuple[str, str]]) -> Item:
@@ -135,6 +142,7 @@ class Group:
         details = [
             alarm.place,
             alarm.progress,
+            ack and f"until {alarm.acknowledged_until}",
             ack and ack.note,
             None if ack else member.paused,
             tag_list(tag for tag in alarm.policy.routed_by if tag not in shared),
@@ -157,14 +165,16 @@ class Group:
             return "None of them is in ALARM, and reminders end here."
         if times := [alarm.next_at for _, alarm in self.named if alarm.next_at]:
             times += [
-                all_closed_at(alarm.policy.quiet_hours, member.next_repeat.due_at)
+                alarm.unpaused(member.next_repeat.due_at)
                 for member, alarm in self.named
                 if member.next_repeat
             ]
             return f"The next reminder is due in about {roughly(min(times) - self.now)}."
         if acks := [ack for _, alarm in self.named if (ack := alarm.acknowledgement)]:
-            lapses_at = min((ack.until for ack in acks if ack.until), default=None)
-            until = utc_time(lapses_at) if lapses_at else "they clear and fire again"
+            ends = {ack.until and utc_time(ack.until) for ack in acks}
+            if len(ends) > 1:
+                return "No reminders for the newly acknowledged, each until the end that it shows."
+            until = ends.pop() or "they clear and fire again"
             return f"No reminders for the newly acknowledged until {until}."
         return "Not all of them have cleared."
 
@@ -186,5 +196,5 @@ class Group:
         return Notification(episode, send, policy, self.settings, self.now)
 
 
-def _unlisted(count: int) -> str:
+def unlisted(count: int) -> str:
     return f"and {count} more: see alarmloop reminder status" if count > 0 else ""

@@ -1,5 +1,6 @@
 """What SNS is given, its limits, and the ways in which every format writes text and times."""
 
+import hashlib
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from alarmloop.durations import MINUTE, format_duration
 
 MAX_SUBJECT_BYTES = 99
 MAX_ATTRIBUTES = 10  # SQS takes no more.
+_MAX_NAME = 255
 _MAX_BYTES = 256 * 1024
 
 Attributes = Mapping[str, str | int]
@@ -55,6 +57,12 @@ def shorten(text: str, max_bytes: int) -> str:
     if len(encoded) <= max_bytes:
         return text
     return encoded[: max(0, max_bytes - 3)].decode(errors="ignore") + "..."
+
+
+def incident_name(name: str) -> str:
+    """Returns it within the length of an alarm's name, and still unlike any other."""
+    digest = hashlib.sha256(name.encode()).hexdigest()[:12]
+    return name if len(name) <= _MAX_NAME else shorten(name, _MAX_NAME - 15) + digest
 
 
 def roughly(seconds: float) -> str:

@@ -1,5 +1,6 @@
 """What there is to say about one alarm, in whichever format."""
 
+import math
 from typing import NamedTuple, Self
 
 from alarmloop.reminder.core import answers, followups, links
@@ -15,7 +16,7 @@ from alarmloop.reminder.core.alarm import (
 from alarmloop.reminder.core.episode import Episode, Notice, Phase, Send
 from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.messages.message import roughly, shorten, utc_time
+from alarmloop.reminder.messages.message import incident_name, roughly, shorten, utc_time
 from alarmloop.reminder.messages.prose import Headline, Prose, tag_list
 from alarmloop.windows import all_closed_at
 
@@ -26,6 +27,8 @@ STATES = {
     Notice.DATA_LOST: "NO DATA",
     Notice.ACKNOWLEDGED: "ACKNOWLEDGED",
 }
+_ENDINGS = {State.DELETED: "deleted", State.NO_DATA: "quiet"}
+_FLAPPING = 3  # Firings, each within an hour of the last.
 _LONGEST_FACT = 1500
 _OPERATORS = {
     "GreaterThanThreshold": ">",
@@ -48,9 +51,12 @@ class Notification(NamedTuple):
 
     @property
     def place(self) -> str:
-        """Empty unless the same name could be in several places."""
-        _, region, account = place_of(self.episode.arn)
-        return f"{account}/{region}" if self.settings.members else ""
+        return place(self.episode.arn, self.settings)
+
+    @property
+    def incident_name(self) -> str:
+        incident = self.episode.delivery_to(self.send.destination).addressed
+        return incident_name(self.name + (incident.suffix or ""))
 
     @property
     def region_name(self) -> str:
@@ -66,7 +72,11 @@ class Notification(NamedTuple):
 
     @property
     def transition(self) -> Transition:
-        return self.episode.exit if self.about_exit and self.episode.exit else self.episode.entry
+        entry = self.episode.entry
+        if self.send.overdue and not self.episode.ended:
+            at = entry.previous_at or entry.at
+            return Transition(State.OK, at, "The alarm left ALARM, and has entered it again since.")
+        return self.episode.exit if self.about_exit and self.episode.exit else entry
 
     @property
     def last(self) -> bool:
@@ -74,7 +84,12 @@ class Notification(NamedTuple):
 
     @property
     def next_at(self) -> float | None:
-        return self.send.next_at and all_closed_at(self.policy.quiet_hours, self.send.next_at)
+        return self.send.next_at and self.unpaused(self.send.next_at)
+
+    def unpaused(self, due_at: float) -> float:
+        """Returns when a reminder really comes. The end of a silence brings it forward."""
+        starts_at, until = self.episode.next_silence or (math.inf, math.inf)
+        return all_closed_at(self.policy.quiet_hours, until if starts_at <= due_at else due_at)
 
     @property
     def age(self) -> int:
@@ -88,11 +103,18 @@ class Notification(NamedTuple):
         return given or self.episode.first_ack
 
     @property
+    def acknowledged_until(self) -> str:
+        ack = self.acknowledgement
+        return utc_time(ack.until) if ack and ack.until else "it clears and fires again"
+
+    @property
     def progress(self) -> str:
         """Short enough for a subject: "3 of 3, last, firing 20m"."""
         episode, send, age = self.episode, self.send, roughly(self.age)
+        if send.overdue:
+            return "an earlier incident"
         if send.notice is Notice.CLEARED:
-            return f"{'deleted' if episode.state is State.DELETED else 'cleared'} after {age}"
+            return f"{_ENDINGS.get(episode.state, 'cleared')} after {age}"
         marks = []
         if ack := self.acknowledgement:
             # The command records the caller's ARN, which ends with the person's name.
@@ -111,9 +133,10 @@ class Notification(NamedTuple):
 
     @property
     def outlook(self) -> str:
-        if ack := self.acknowledgement:
-            until = utc_time(ack.until) if ack.until else "it clears and fires again"
-            return f"No reminders until {until}."
+        if self.acknowledgement:
+            return f"No reminders until {self.acknowledged_until}."
+        if self.send.overdue and not self.episode.ended:
+            return "It has fired again since, and that is a new incident."
         if self.episode.phase is Phase.DATA_LOST:
             sequel = "Only an escalation" if self._will_escalate() else "No reminder"
             return (
@@ -143,12 +166,20 @@ class Notification(NamedTuple):
             )
         if send.number and episode.lacks_data and episode.exit:
             notes.append(f"No data since {utc_time(episode.exit.at)}: what it watches may be down.")
+        if send.number and (lapsed := self._lapsed_acknowledgement()):
+            note = f" Their note: {lapsed.note}" if lapsed.note else ""
+            notes.append(f"The acknowledgement by {lapsed.by} has lapsed.{note}")
+        if send.number == 1 and episode.firings >= _FLAPPING and episode.first_fired_at:
+            since, snooze = utc_time(episode.first_fired_at), self._command("snooze", "--for", "4h")
+            notes.append(
+                f"It has fired {episode.firings} times since {since}. To snooze it: {snooze}"
+            )
         return notes + list(self.policy.problems if send.number == 1 else ())
 
     @property
     def can_be_acknowledged(self) -> bool:
         in_ledger = bool(self.episode.secret) and not self.send.unrecorded
-        return self.episode.open and in_ledger and not self.acknowledgement
+        return self.episode.open and in_ledger and not (self.acknowledgement or self.send.overdue)
 
     @property
     def ack_link(self) -> str | None:
@@ -159,13 +190,14 @@ class Notification(NamedTuple):
 
     @property
     def ack_command(self) -> str | None:
-        if not self.can_be_acknowledged:
-            return None
+        return self._command("ack") if self.can_be_acknowledged else None
+
+    def _command(self, verb: str, *options: str) -> str:
         # An ARN also keeps a name that begins with a dash from being read as an option.
         at_home = place_of(self.episode.arn) == self.settings.home and not self.settings.members
         plain = at_home and not self.name.startswith("-")
         alarm = self.name if plain else self.episode.arn
-        return links.ack_command(self.settings.name, self.settings.region, alarm)
+        return links.command(self.settings.name, self.settings.region, verb, alarm, *options)
 
     @property
     def fifo_id(self) -> str:
@@ -200,6 +232,10 @@ class Notification(NamedTuple):
             alarm_arn=episode.arn,
         )
 
+    def _lapsed_acknowledgement(self) -> answers.Answer | None:
+        ack = answers.acknowledgement(self.episode.answers, self.policy.ack_timeout, now=0)
+        return ack if ack and ack.until and ack.until <= self.now else None
+
     def _will_escalate(self) -> bool:
         told = {delivery.topic for delivery in self.episode.deliveries if delivery.sent}
         told.add(self.send.topic)
@@ -216,6 +252,12 @@ class Notification(NamedTuple):
         entry, left = self.episode.entry._replace(event=None), self.episode.exit
         episode = self.episode._replace(entry=entry, exit=left and left._replace(event=None))
         return self._replace(episode=episode)
+
+
+def place(arn: str, settings: Settings) -> str:
+    """Returns nothing unless the same name could be in several places."""
+    _, region, account = place_of(arn)
+    return f"{account}/{region}" if settings.members else ""
 
 
 def _condition(definition: Definition) -> str:

@@ -1,11 +1,11 @@
 """Reads alarms, their tags and their mute rules in batches, each where it lives."""
 
-import json
 import math
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
@@ -115,21 +115,40 @@ class Reader:
 
     def with_previous_state(self, arn: str, snapshot: Snapshot) -> Snapshot:
         """Returns it with the state before, which only an event or the alarm's history gives."""
-        maybe_log_alarm = snapshot.definition and snapshot.definition.kind is Kind.QUERY
         with suppress(*READ_ERRORS, ValueError, LookupError):
-            latest, *earlier = self._client().describe_alarm_history(
-                AlarmName=name_of(arn),
-                AlarmTypes=ALARM_TYPES if maybe_log_alarm else OLDER_ALARM_TYPES,
-                HistoryItemType="StateUpdate",
-                ScanBy="TimestampDescending",
-                MaxRecords=2,
-            )["AlarmHistoryItems"]
-            previous = State(json.loads(latest["HistoryData"])["oldState"]["stateValue"])
-            since = earlier[0]["Timestamp"].timestamp() if earlier else None
-            if previous is not State.ALARM:
-                change = snapshot.transition._replace(previous=previous, previous_at=since)
+            latest, *earlier = self._history(arn, snapshot.definition, MaxRecords=2)
+            if latest.previous is not State.ALARM:
+                since = earlier[0].at if earlier else None
+                change = snapshot.transition._replace(previous=latest.previous, previous_at=since)
                 return snapshot._replace(transition=change)
         return snapshot
+
+    def changes_before(self, episode: Episode) -> list[Transition]:
+        """Returns those that can show it to be sparse, or none if they cannot be read."""
+        start, end = episode.started_at - lifecycle.SPARSE_WITHIN, episode.started_at + 1
+        with suppress(*READ_ERRORS, ValueError, LookupError):
+            return self._history(
+                episode.arn,
+                episode.definition,
+                MaxRecords=PAGE,
+                StartDate=datetime.fromtimestamp(start, UTC),
+                EndDate=datetime.fromtimestamp(end, UTC),
+            )
+        return []
+
+    def _history(
+        self, arn: str, definition: Definition | None, **request: object
+    ) -> list[Transition]:
+        """Returns its changes of state, newest first."""
+        maybe_log_alarm = definition and definition.kind is Kind.QUERY
+        items = self._client().describe_alarm_history(
+            AlarmName=name_of(arn),
+            AlarmTypes=ALARM_TYPES if maybe_log_alarm else OLDER_ALARM_TYPES,
+            HistoryItemType="StateUpdate",
+            ScanBy="TimestampDescending",
+            **request,
+        )["AlarmHistoryItems"]
+        return [cloudwatch_payloads.from_history(item) for item in items]
 
     def _states(self, arns: Sequence[str]) -> dict[str, Snapshot]:
         gone = Snapshot(Transition(State.DELETED, clock.now(), "The alarm was deleted."))
@@ -217,17 +236,20 @@ def observe(
         reader = Reader(settings, place, deadline)
         for arn, seen in reader.observe(by_place[place]).items():
             with_events = seen._replace(events=events.get(arn, ()))
-            observations[arn] = _with_previous_state(reader, with_events, episodes[arn])
+            observations[arn] = _with_history(reader, with_events, episodes[arn])
     return observations
 
 
-def _with_previous_state(reader: Reader, seen: Observation, episode: Episode | None) -> Observation:
+def _with_history(reader: Reader, seen: Observation, episode: Episode | None) -> Observation:
+    """Returns it with as much of the alarm's history as the decision needs, which is seldom any."""
     if seen.current is None:
         return seen
     change = seen.current.transition
     news = lifecycle.classify(episode, change, seen.read_at)
     if news is lifecycle.News.ENTRY and not seen.events:
         return seen._replace(current=reader.with_previous_state(seen.arn, seen.current))
+    if episode and lifecycle.may_be_sparse(episode, seen):
+        return seen._replace(changes_before=tuple(reader.changes_before(episode)))
     return seen
 
 

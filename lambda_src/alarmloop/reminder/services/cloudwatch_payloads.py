@@ -80,6 +80,12 @@ def from_record(record: Payload) -> Snapshot:
     )
 
 
+def from_history(item: Payload) -> Transition:
+    data = json.loads(item["HistoryData"])
+    state, previous = (State(data[side]["stateValue"]) for side in ("newState", "oldState"))
+    return Transition(state, item["Timestamp"].timestamp(), previous=previous)
+
+
 def _record_definition(record: Payload) -> Definition:
     kind, queries, expression = _record_subject(record)
     updated = record.get("AlarmConfigurationUpdatedTimestamp")

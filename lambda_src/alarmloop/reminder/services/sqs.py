@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from botocore.exceptions import ClientError
 
 from alarmloop import aws, records
-from alarmloop.reminder.core.alarm import Snapshot, name_of
+from alarmloop.reminder.core.alarm import Incident, Snapshot, name_of
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch_payloads
 from alarmloop.reminder.services.retries import CircuitBreaker, with_retries
@@ -31,6 +31,8 @@ class Request(NamedTuple):
     # An event that is put back while the ledger is down, and the topics that have had it:
     event: str | None = None
     announced: Mapping[str, float] = {}
+    incidents: Mapping[str, Incident] = {}
+    standing: bool = False  # The sweep has listed it among those that start acknowledged.
     # From the state machine:
     timer: str | None = None
     lap: int = 0
@@ -59,7 +61,7 @@ def parse(record: Mapping[str, Any]) -> Wakeup:
             request = records.loads(Request, record["body"])
             if request.event:
                 event = cloudwatch_payloads.from_event(json.loads(request.event), request.event)
-                event = event._replace(announced=request.announced)
+                event = event._replace(announced=request.announced, incidents=request.incidents)
         elif body["detail-type"] == cloudwatch_payloads.STATE_CHANGE:
             request = Request(cloudwatch_payloads.event_arn(body))
             event = cloudwatch_payloads.from_event(body, record["body"])

@@ -1,0 +1,108 @@
+"""Which incident a page belongs to. A pager merges by name, so these rules decide who is woken.
+
+An incident's name is that of its alarm or group, and then a suffix that tells it from others.
+It is closed under the name that opened it, and before another problem takes that name.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from alarmloop.durations import HOUR, MINUTE
+from alarmloop.reminder.core.alarm import Incident, Place, place_of
+from alarmloop.reminder.core.episode import Delivery, Episode, Send
+from alarmloop.reminder.core.routes import FORMATS_FOR_PEOPLE, Destination
+
+NEW_TROUBLE_AFTER = 15 * MINUTE  # In a group: for an alarm that fires this long after the last.
+LATE_AFTER = MINUTE  # From then on, a first notification may go out without the ledger.
+_LONGEST_OUTAGE = 6 * HOUR
+_ANNOUNCEMENTS_KEPT = 10
+
+
+def placed(episode: Episode, send: Send, home: Place, now: float) -> Episode:
+    """Returns the episode with the incident in which the topic is to hear this send."""
+    delivery, destination = episode.delivery_to(send.destination), send.destination
+    if send.number and not keeps_incident(episode, delivery, destination):
+        delivery = delivery.with_incident(_opened(episode, destination, home, now))
+    elif send.number and not destination.for_people:
+        delivery = delivery._replace(format=destination.format)
+    return with_place_in_outbox(episode, delivery)
+
+
+def keeps_incident(episode: Episode, delivery: Delivery, destination: Destination) -> bool:
+    """Returns whether its next page joins its last. An open incident outlasts a change of route."""
+    if delivery.format in FORMATS_FOR_PEOPLE:
+        return False
+    unchanged = delivery.group == destination.group(episode.tags) and not destination.for_people
+    return delivery.awaits_ok or bool(delivery.sent and unchanged)
+
+
+def _opened(episode: Episode, destination: Destination, home: Place, now: float) -> Incident:
+    incident = Incident(destination.format, destination.group(episode.tags))
+    if destination.for_people:
+        return incident
+    if incident.group is None:
+        place = place_of(episode.arn)
+        # The alarm's own action uses the bare name, and our repeats must merge with its page.
+        is_bare = place == home or destination.topic in episode.definition.alarm_actions
+        return incident._replace(suffix="" if is_bare else f" ({place.account}/{place.region})")
+    is_first = episode.delivery_to(destination).first_send_pending
+    if is_first and LATE_AFTER <= now - episode.entry.at < _LONGEST_OUTAGE:
+        return late(incident, episode)
+    return incident._replace(suffix=None, joined_at=now)
+
+
+def late(incident: Incident, episode: Episode) -> Incident:
+    """Returns it with a name that takes no outbox to choose, and no record to find again."""
+    quarter = episode.entry.at // NEW_TROUBLE_AFTER * NEW_TROUBLE_AFTER
+    return incident._replace(suffix=f" late, {_time(quarter)}", joined_at=episode.entry.at)
+
+
+def joined(last_joined_at: Mapping[str, float], at: float) -> str:
+    """Returns the suffix for a group's new page, given when each open incident was last joined."""
+    latest = max(last_joined_at, key=last_joined_at.__getitem__, default=None)
+    if latest is not None and at <= last_joined_at[latest] + NEW_TROUBLE_AFTER:
+        return latest
+    return f" since {_time(at)}" if "" in last_joined_at else ""
+
+
+def _time(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M:%S}Z"
+
+
+def with_place_in_outbox(episode: Episode, delivery: Delivery) -> Episode:
+    key = delivery.outbox_key or (None if delivery.addressed.group is None else episode.id)
+    return episode.with_delivery(delivery._replace(outbox_key=key))
+
+
+def superseded(delivery: Delivery) -> Delivery:
+    """Returns it for a new problem, which must not be folded into what a pager has open."""
+    if not (delivery.awaits_ok and delivery.sent) or delivery.format in FORMATS_FOR_PEOPLE:
+        return delivery
+    overdue = (*delivery.overdue, delivery.incident, *delivery.duplicates)
+    return delivery._replace(awaits_ok=False, overdue=overdue, duplicates=())
+
+
+def with_announced(
+    delivery: Delivery, incident: Incident, entered_at: float, *, is_current: bool
+) -> Delivery:
+    """Returns it owing the OK for an incident that was opened while the ledger was down."""
+    announced = (*delivery.announced, entered_at)[-_ANNOUNCEMENTS_KEPT:]
+    delivery = delivery._replace(announced=announced)
+    to_people = incident.format in FORMATS_FOR_PEOPLE
+    if delivery.awaits_ok and (to_people or incident.has_name_of(delivery.incident)):
+        return delivery
+    if not is_current:
+        return delivery if to_people else delivery._replace(overdue=(*delivery.overdue, incident))
+    if delivery.awaits_ok and delivery.sent:
+        return delivery._replace(duplicates=(*delivery.duplicates, incident))
+    # A page that waited in the outbox may have gone out too.
+    waited = (delivery.incident,) if delivery.awaits_ok else ()
+    delivery = delivery._replace(awaits_ok=True, duplicates=(*delivery.duplicates, *waited))
+    return delivery.with_incident(incident)
+
+
+def still_stands(delivery: Delivery, paged_at: float) -> bool:
+    """Returns False if a page that others sent may have been folded into an incident that ends."""
+    to_people = delivery.format in FORMATS_FOR_PEOPLE
+    ends = any(incident.has_name_of(delivery.incident) for incident in delivery.overdue)
+    return to_people or not (ends or delivery.told_of_ok_at >= paged_at)
