@@ -29,6 +29,7 @@ class Delivery:
     bodies: dict[str, str]  # By protocol.
     attributes: dict[str, str]
     group: str | None
+    sender: str = "alarmloop"
 
     @property
     def body(self) -> str:
@@ -153,11 +154,13 @@ class FakeSNS:
             self._seen[TopicArn, unique] = now
         structured = options.get("MessageStructure") == "json"
         bodies = json.loads(Message) if structured else {"default": Message}
-        delivery = Delivery(now, TopicArn, Subject, bodies, {} if structured else values, group)
-        self.deliveries.append(delivery)
-        for subscriber in self.subscribers.get(TopicArn, ()):
-            subscriber.offer(delivery)
+        self.deliver(Delivery(now, TopicArn, Subject, bodies, {} if structured else values, group))
         return {}
+
+    def deliver(self, delivery: Delivery) -> None:
+        self.deliveries.append(delivery)
+        for subscriber in self.subscribers.get(delivery.topic, ()):
+            subscriber.offer(delivery)
 
     def get_topic_attributes(self, TopicArn: str) -> Json:
         confirmed = [subscriber.confirmed for subscriber in self._subscribers_of(TopicArn)]
