@@ -98,7 +98,7 @@ def notice(title: str, text: str, draft: Draft) -> str:
 def _section(item: AnswerItem, now: float) -> int:
     if not (item.shown and item.episode) or item.shown.state is State.OK:
         return 2
-    return 1 if item.in_force(now) else 0
+    return 1 if item.covering(now) else 0
 
 
 def _rank(item: AnswerItem, now: float) -> tuple[int, bool, float, str]:

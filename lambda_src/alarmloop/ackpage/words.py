@@ -58,6 +58,8 @@ def outlook(item: AnswerItem, now: float) -> str:
         text = "No reminder is due."
     else:
         text = "No more reminders, unless it fires again."
+    if item.in_force(now) and not item.covering(now):
+        text += " The acknowledgement does not cover a topic that was added since."
     return f"{text} Paused: {escape(others[0].words)}." if others else text
 
 

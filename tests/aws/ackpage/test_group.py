@@ -8,6 +8,8 @@ import pytest
 
 from alarmloop.reminder.services.dynamodb import group_messages
 from dev.sim.cloud import AwsError
+from dev.sim.reminder.config import selector
+from tests.aws.reminder.world import PAGER
 
 
 def cascade(site, count):
@@ -138,3 +140,25 @@ def test_a_message_goes_out_even_if_its_alarms_cannot_be_stored(site):
     site.until("12:02")
     assert "db-2" in site.sns.deliveries[-1].body
     assert "--message" not in site.sns.deliveries[-1].body
+
+
+@pytest.mark.parametrize("way", ["link", "message", "selector"])
+def test_an_alarm_that_gains_a_topic_needs_a_new_acknowledgement(site, way):
+    link, message_id = cascade(site, 2)
+    site.command("ack_matching", all=True, by="ana")
+    critical = (selector(tags={"severity": "critical"}), {"sns_topic_arn": PAGER})
+    site.apply(rules=[critical])
+    site.alarm("db-1").tags["severity"] = "critical"
+    tab = site.open("12:09", link)
+    assert (tab.ticked, "Will remind again: db-1." in tab.text) == (["db-1"], True)
+    assert "does not cover" in tab.text
+    if way == "link":
+        tab.press("ack", note="seen")
+    elif way == "message":
+        site.command("ack_message", message=message_id, note="seen")
+    else:
+        site.command("ack_matching", all=True, note="seen")
+    assert acknowledged(site) == {"db-0": None, "db-1": "seen"}
+    assert "None of these has a reminder due" in site.open("12:10", link).text
+    site.until("14:00")
+    assert len(site.sends(PAGER)) == 1

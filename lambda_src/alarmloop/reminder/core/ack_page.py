@@ -21,7 +21,8 @@ from alarmloop.windows import Window
 class Schedule(NamedTuple):
     """All that decides the next reminder, besides the answers."""
 
-    due_at: tuple[float, ...] = ()  # For each topic that has one to come.
+    # For each topic that has one to come: when it is due, and when a new route added the topic.
+    due: tuple[tuple[float, float], ...] = ()
     silences: tuple[tuple[float, float], ...] = ()  # The start and end of those that match.
     quiet_hours: tuple[Window, ...] = ()
     muting: Muting = Muting()
@@ -39,6 +40,7 @@ class AckPageData(NamedTuple):
     metric: str | None = None
     ack_timeout: int | None = None
     answers_logged_at: float = 0
+    rerouted_at: float = 0
     schedule: Schedule | None = None  # Only where there is a page to show it.
 
 
@@ -70,21 +72,36 @@ class AnswerItem(NamedTuple):
         return holds.answers_in_force(self._subject(), now)
 
     def acknowledgement(self, now: float) -> Answer | None:
-        return next((answer for answer in self.in_force(now) if answer.verb is Verb.ACK), None)
+        """Returns the one in force, if it covers every topic."""
+        return next((answer for answer in self.covering(now) if answer.verb is Verb.ACK), None)
+
+    def covering(self, now: float) -> list[Answer]:
+        """Returns those in force that hold back every topic."""
+        rerouted_at = self.shown.rerouted_at if self.shown else 0
+        return holds.answers_in_force(self._subject(rerouted_at), now)
 
     def next_reminder(self, now: float) -> float:
         """Returns when it is due. Infinite if none is."""
-        times = (holds.next_unpaused(self._subject(), max(now, at)) for at in self.schedule.due_at)
+        times = (
+            holds.next_unpaused(self._subject(routed_at), max(now, due_at))
+            for due_at, routed_at in self.schedule.due
+        )
         return min(times, default=math.inf)
 
-    def _subject(self) -> Subject:
+    def _subject(self, routed_at: float = 0) -> Subject:
+        """Returns it for a topic that was added at that time, after some acknowledgements."""
+        given = tuple(
+            answer
+            for answer in self.answers.given
+            if answer.verb is not Verb.ACK or answer.at >= routed_at
+        )
         silences = tuple(
             Silence(Selector(), 0, "an operator", until, starts_at)
             for starts_at, until in self.schedule.silences
         )
         return Subject(
             self.answers.arn,
-            self.answers._replace(silences=silences),
+            self.answers._replace(given=given, silences=silences),
             self.episode,
             self.ack_timeout,
             quiet_hours=self.schedule.quiet_hours,
@@ -103,6 +120,7 @@ def page_data(episode: Episode, schedule: Schedule | None) -> AckPageData:
         _metric(episode.definition),
         episode.ack_timeout,
         episode.answers_logged_at,
+        episode.rerouted_at,
         schedule,
     )
 
@@ -113,18 +131,18 @@ def schedule_of(episode: Episode, silences: Sequence[Silence], policy: Policy) -
         return Schedule()
     queued_at = (delivery.queued_at or 0 for delivery in episode.deliveries if delivery.queued)
     as_of = max(queued_at, default=episode.started_at)
-    # The outbox wakes nobody when it publishes, so what waits there counts as sent.
-    times = (
-        send.next_at if episode.delivery_to(send.destination).queued == send.label else send.due_at
-        for send in deliveries.notifications(episode, policy, as_of)
-    )
+    due = []
+    for send in deliveries.notifications(episode, policy, as_of):
+        # The outbox wakes nobody when it publishes, so what waits there counts as sent.
+        is_queued = episode.delivery_to(send.destination).queued == send.label
+        if (due_at := send.next_at if is_queued else send.due_at) is not None:
+            due.append((due_at, send.routed_at))
     spans = (
         (silence.starts_at, silence.until)
         for silence in silences
         if silence.selector.matches(episode.arn, episode.tags)
     )
-    due_at = tuple(at for at in times if at is not None)
-    return Schedule(due_at, tuple(spans), policy.quiet_hours, episode.muting)
+    return Schedule(tuple(due), tuple(spans), policy.quiet_hours, episode.muting)
 
 
 def _metric(definition: Definition) -> str | None:
