@@ -16,8 +16,8 @@ _SLOW_CALL = 4  # Such a call has probably timed out once, inside the SDK.
 _SECONDS_TO_WASTE = 8
 
 
-def with_retries(call: Callable[[], Result], attempts: int = 5) -> Result:
-    """Returns the call's result, and outlasts the SDK's own quick retries to get it."""
+def with_retries(call: Callable[[], Result], attempts: int = 6) -> Result:
+    """Returns the call's result. The first retry is almost at once, as a batch is waiting."""
     give_up_at = clock.now() + _RETRY_FOR
     for attempt in range(attempts - 1):
         try:
@@ -25,7 +25,7 @@ def with_retries(call: Callable[[], Result], attempts: int = 5) -> Result:
         except AWS_ERRORS as error:
             if error_code(error).startswith(_FINAL) or clock.now() >= give_up_at:
                 raise
-            clock.sleep(0.1 * 2**attempt)
+            clock.sleep(0.025 * 3**attempt)
     return call()
 
 

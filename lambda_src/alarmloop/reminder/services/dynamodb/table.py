@@ -26,7 +26,8 @@ class ConflictError(Exception):
 class Table:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._client = aws.client("dynamodb")
+        # The SDK waits half a second to try again, which a storm's calls cannot each afford.
+        self._client = aws.client("dynamodb", attempts=1)
 
     def get(self, key: str, only: Sequence[str] = ()) -> Item:
         """Returns the item, which is empty if there is none. `only` names the attributes wanted."""
@@ -66,7 +67,8 @@ class Table:
 
     def put(self, item: Item) -> None:
         """Fails quickly, since only the history is put, and no message may wait for that."""
-        self._client.put_item(TableName=self._name, Item=_typed(item))
+        put = partial(self._client.put_item, TableName=self._name, Item=_typed(item))
+        with_retries(put, attempts=3)
 
     def write_all(self, puts: Sequence[Item], deletes: Sequence[Item] = ()) -> None:
         requests = [
