@@ -12,8 +12,7 @@ from dev.sim.reminder.storm import INTERVAL, START, storm
 
 FAILURE_RATE = 0.1
 KILL_RATE = 0.0005  # For each call, which comes to one full batch in six.
-# Minutes. A message that could not be hidden is gone for 12, and that can befall each round.
-COUNTED_AFTER = range(30, 121, 10)
+COUNTED_AFTER = range(30, 121, 10)  # Minutes.
 
 
 def measure(engine: str, message_format: str) -> list[Figure]:
@@ -45,11 +44,12 @@ def measure(engine: str, message_format: str) -> list[Figure]:
     case, lost = f"{engine}, {message_format}", outcome.unsent
     doubled = "not counted" if message_format == "chatbot" else outcome.doubled
     lateness = f"{outcome.p99_lateness:.0f} s, {outcome.worst_lateness:.0f} s"
+    in_time = outcome.p99_lateness < 240
     return [
         Figure(f"{case}: lost", f"{lost} of {ALARMS * ROUNDS:,}", "0", not lost),
         Figure(f"{case}: unsent after {COUNTED_AFTER[0]} minutes", f"{outcomes[0].unsent}"),
         Figure(f"{case}: invocations killed, doubled", f"{killed}, {doubled}"),
-        Figure(f"{case}: p99 and worst lateness", lateness),
+        Figure(f"{case}: p99 and worst lateness", lateness, "p99 under 240 s", in_time),
     ]
 
 

@@ -5,8 +5,10 @@ from itertools import product
 from typing import Any
 
 from alarmloop import aws
+from alarmloop.durations import HOUR, MINUTE
 from dev.bench.report import Figure, report
 from dev.sim.reminder import config
+from dev.sim.reminder.sns import AmazonQ, PagerDuty, Subscriber
 from dev.sim.reminder.stack import ENGINES
 from dev.sim.reminder.storm import INTERVAL, QUOTAS, START, Outcome, storm
 
@@ -46,6 +48,10 @@ def plain_design(counts: dict[str, int], event: dict[str, Any]) -> dict[str, Any
     }
 
 
+def subscribers(message_format: str) -> list[Subscriber]:
+    return [AmazonQ()] if message_format == "chatbot" else [PagerDuty(), Subscriber("sqs")]
+
+
 def baseline() -> tuple[Outcome, float]:
     """Returns the plain design's outcome, and its calls for each message, less throttled ones."""
     with storm(ALARMS) as run:
@@ -59,6 +65,7 @@ def baseline() -> tuple[Outcome, float]:
 
 def measure(engine: str, message_format: str, baseline_calls: float) -> list[Figure]:
     with storm(ALARMS) as run:
+        run.stack.sns.subscribers[config.MAIN] = subscribers(message_format)
         run.stack.apply(
             engine=engine, message_format=message_format, interval=f"{INTERVAL}s", limit=ROUNDS
         )
@@ -91,6 +98,20 @@ def with_executions() -> Figure:
     return Figure(name, f"{late:.0f} s", "under 60 s", late < 60 and not outcome.unsent)
 
 
+def with_email() -> list[Figure]:
+    """Returns how long the last first notification waits on a topic that has to be paced."""
+    with storm(ALARMS) as run:
+        (email,) = run.stack.sns.subscribers[config.MAIN] = [Subscriber("email")]
+        run.stack.apply(limit=1)
+        run.stack.cloud.run_until(START + HOUR)
+        outcome, fastest = run.outcome(1), max(run.calls["Publish"].values())
+    heard = f"{len(email.received):,}, {fastest}"
+    return [
+        Figure("email: received, most in a second", heard, "all", len(email.received) >= ALARMS),
+        Figure("email: wait of the last alarm", f"{outcome.worst_lateness / MINUTE:.0f} minutes"),
+    ]
+
+
 def main() -> None:
     plain, calls = baseline()
     figures = [
@@ -99,7 +120,7 @@ def main() -> None:
     ]
     for engine, message_format in product(ENGINES, FORMATS):
         figures += measure(engine, message_format, calls)
-    figures.append(with_executions())
+    figures += [with_executions(), *with_email()]
     report(f"Reminder: {ALARMS:,} alarms in a minute, {ROUNDS} notifications each", figures)
 
 
