@@ -11,7 +11,7 @@ from alarmloop.reminder.core.alarm import Observation
 from alarmloop.reminder.core.decide import Decision, decide
 from alarmloop.reminder.core.episode import Episode, Send, is_live
 from alarmloop.reminder.core.settings import Settings
-from alarmloop.reminder.deliver import Courier, Entry
+from alarmloop.reminder.deliver import Courier
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
 from alarmloop.reminder.services.dynamodb.table import ConflictError
 from alarmloop.reminder.services.retries import CircuitBreaker
@@ -20,7 +20,6 @@ from alarmloop.reminder.timers import Timers
 
 # Nothing is begun with fewer seconds left, so that a timeout never falls between send and record.
 _RESERVE = 30
-_MOST_RETURNS = 10  # Of an event that is kept. The waits between them add up to 45 minutes.
 
 log = logging.getLogger(__name__)
 
@@ -82,26 +81,8 @@ class AlarmWork:
         if outcome is None:  # Time ran out, so another invocation takes over at once.
             return {wakeup.message_id: clock.now() for wakeup in self.wakeups}
         log.info(outcome.reason, extra={"alarm": self.arn})
-        return {wakeup.message_id: self._return_at(wakeup, outcome) for wakeup in self.wakeups}
-
-    def _return_at(self, wakeup: Wakeup, outcome: Decision) -> float | None:
-        """Keeps an event until it has been announced, as that needs it if the ledger fails."""
-        timer_at, episode, now = (
-            self._batch.timers.release(wakeup, outcome),
-            outcome.episode,
-            clock.now(),
-        )
-        if not (episode and wakeup.event and wakeup.event.transition == episode.entry):
-            return timer_at
-        told = self._batch.courier.announced[Entry(self.arn, episode.entry.at)].at
-        waits = any(
-            delivery.first_send_pending
-            and not (delivery.topic in told or delivery.held_by_rate_limit)
-            for delivery in episode.deliveries
-        )
-        again_at = now + max(incidents.LATE_AFTER, (now - wakeup.sent_at) / 2)
-        is_kept = waits and wakeup.receive_count < _MOST_RETURNS
-        return min(again_at, timer_at or again_at) if is_kept else timer_at
+        timers = self._batch.timers
+        return {wakeup.message_id: timers.release(wakeup, outcome) for wakeup in self.wakeups}
 
     def _decide(self, episode: Episode | None) -> Decision:
         return decide(episode, self.item.answers, self._seen, self._book, clock.now())

@@ -1,17 +1,19 @@
-"""Sends first notifications while the ledger is down.
+"""Gives each topic its first notification of an alarm, even while the ledger is down.
 
-The queue then keeps the record: an event is replaced by a copy that says which topics have had it.
+The queue keeps the record for that. An alarm's event stays there until every topic has had it,
+and is replaced by a copy that says which topics have.
 """
 
 import logging
+import math
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 
 from alarmloop import aws, clock
-from alarmloop.durations import MINUTE
+from alarmloop.durations import DAY, MINUTE
 from alarmloop.reminder import health
 from alarmloop.reminder.alarm_work import AlarmWork, Batch
-from alarmloop.reminder.core import deliveries, groups, incidents, lifecycle
+from alarmloop.reminder.core import deliveries, groups, holds, incidents, lifecycle
 from alarmloop.reminder.core.alarm import Observation, Snapshot
 from alarmloop.reminder.core.decide import decide
 from alarmloop.reminder.core.episode import Episode, Send
@@ -25,6 +27,7 @@ from alarmloop.reminder.services.sqs import Request, Wakeup
 
 _RENEW_AT_RECEIVE_COUNT = 50  # Well before the dead-letter queue's 100.
 _WAIT_WITHOUT_RECORD = 10 * MINUTE  # Each time that the event comes back, it is announced again.
+_KEPT_FOR = DAY  # Well within the time for which the ledger knows a late event for one.
 _RESERVE = 15  # Seconds, to note on the queue what was sent.
 _PACE = 6  # At most so many messages a second to a paced topic, from all workers together.
 
@@ -72,6 +75,32 @@ def announce(
     return dict.fromkeys(copies)
 
 
+def standby(batch: Batch, work: AlarmWork) -> Iterator[tuple[Wakeup, Request, float]]:
+    """Yields a recorded alarm's event if a topic is yet to have it, its copy, and when to look."""
+    if work.failed or not (work.outcome and (episode := work.outcome.episode)):
+        return
+    now, policy = clock.now(), work.outcome.policy
+    told = {
+        delivery.topic: delivery.last_sent_at or 0
+        for delivery in episode.deliveries
+        if delivery.sent
+    }
+    told |= batch.courier.announced[Entry(work.arn, episode.entry.at)].at
+    due_times = [
+        send.due_at
+        for send in deliveries.notifications(episode, policy, now)
+        if send.topic not in told and not episode.delivery_to(send.destination).held_by_rate_limit
+        if holds.is_due(send, work.outcome.paused_by, send.due_at)
+    ]
+    # One that is overdue is looked at less and less often.
+    at = min(due_times, default=math.inf)
+    at = at if at > now else now + max(MINUTE, (now - episode.entry.at) / 2)
+    for wakeup in work.wakeups:
+        event = wakeup.event
+        if event and event.transition == episode.entry and at < episode.entry.at + _KEPT_FOR:
+            yield wakeup, _copy(work.arn, event._replace(announced={**told, **event.announced})), at
+
+
 def _copy(arn: str, event: Snapshot) -> Request:
     text = event.transition.event
     return Request(arn, event=text, announced=event.announced, incidents=event.incidents)
@@ -102,8 +131,8 @@ def _owed_for(seen: Observation, item: LedgerItem, settings: Settings) -> Iterat
     episode = decision.episode
     if episode and episode.entry == event.transition and not decision.undecided:
         for send in deliveries.notifications(episode, decision.policy, now):
-            is_first = episode.delivery_to(send.destination).first_send_pending
-            if is_first and send.topic not in event.announced:
+            is_first = send.number == 1 and send.topic not in event.announced
+            if is_first and holds.is_due(send, decision.paused_by, now):
                 yield Member(_named(episode, send, settings), send._replace(unrecorded=True))
 
 

@@ -56,6 +56,8 @@ class Worker:
         with _isolated():
             stuck = [wakeup for wakeup in wakeups if self._has_failed(wakeup)]
             self._returns |= unrecorded.announce(self._batch, stuck, self._alarms)
+        with _isolated():
+            self._keep_events()
         self._report(wakeups)
         return self._keep(wakeups) + kept
 
@@ -137,6 +139,17 @@ class Worker:
                 if own or any(rows.values()):
                     Outbox(self._batch, topic).flush(woken=bool(own))
                 self._discard(own)
+
+    def _keep_events(self) -> None:
+        copies = {}
+        for work in self._alarms.values():
+            for wakeup, copy, at in unrecorded.standby(self._batch, work):
+                timer_at = self._returns.get(wakeup.message_id)
+                self._returns[wakeup.message_id] = min(at, timer_at or at)
+                if copy.announced != wakeup.request.announced and not timer_at:
+                    copies[wakeup.message_id] = (copy, at - clock.now())
+        sqs.post(self._settings, list(copies.values()))
+        self._returns |= dict.fromkeys(copies)
 
     def _has_failed(self, wakeup: Wakeup) -> bool:
         work = self._alarms.get(wakeup.request.alarm or "")

@@ -40,7 +40,7 @@ def test_a_first_notification_goes_out_once_while_dynamodb_is_down(world, affect
     event = world.fire()
     world.queue.put(event)
     world.mapping.pollers = 1
-    world.expect("12:00", "12:50", "13:00", late=180)
+    world.expect("12:00", "12:50", "12:59:30", late=180)
     assert world.numbers() == world.numbers(PAGER) == [1, 2, 3]
     assert len(world.episodes()) == 1
     assert world.sends()[0].body == event
@@ -213,3 +213,20 @@ def test_an_escalation_counts_from_a_notification_that_went_out_without_dynamodb
     outage(world, dynamodb, "11:59", "12:25")
     world.fire()
     world.expect("12:31", to=PAGER)
+
+
+@pytest.mark.parametrize("outage_begins", ["11:59", "12:10"])
+@pytest.mark.parametrize("message_format", ["auto", "text"])
+def test_an_escalation_does_not_wait_for_dynamodb(world, outage_begins, message_format):
+    pager = world.subscribe(PagerDuty(), PAGER)
+    escalations = [destination(PAGER, "auto", "30m")]
+    world.apply(message_format=message_format, interval="4h", escalations=escalations)
+    outage(world, dynamodb, outage_begins, "14:00")
+    world.fire()
+    world.fire(name="blip")
+    world.clear("12:20", "blip")
+    world.expect("12:30", to=PAGER, late=120, until="14:30")
+    assert world.sends()[-1].at < moment("12:05")
+    world.clear("14:30")
+    world.until("14:32")
+    assert (pager.pages, pager.open_incidents) == (["cpu"], set())
