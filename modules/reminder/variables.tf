@@ -68,7 +68,7 @@ variable "alarm_tags" {
 }
 
 variable "all_alarms" {
-  description = "Watch every alarm, except Auto Scaling's and alarmloop's own."
+  description = "Watch every alarm, except Auto Scaling's, alarmloop's own, and the inputs of a watched composite that have no actions."
   type        = bool
   default     = false
   nullable    = false
@@ -164,7 +164,7 @@ variable "grouping" {
 }
 
 variable "when_data_is_lost" {
-  description = "For an alarm that went from OK to ALARM and then to INSUFFICIENT_DATA. `stop` ends the repeats, tells people once, and sends an escalation that is still to come once. `continue` treats it as still firing."
+  description = "For an alarm whose steady data stops while it is in ALARM. `stop` ends the repeats, tells people once, and sends an escalation that is still to come once. `continue` treats it as still firing."
   type        = string
   default     = "stop"
   nullable    = false
@@ -188,7 +188,7 @@ variable "ack_timeout" {
 }
 
 variable "skip_first" {
-  description = "Begin one interval after the alarm fires, for alarms that already notify the topic themselves."
+  description = "Begin one interval after the alarm fires, if it has an enabled SNS action of its own."
   type        = bool
   default     = false
   nullable    = false
