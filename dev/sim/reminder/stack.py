@@ -150,7 +150,8 @@ def simulated(now: float, *, latency: float = 0.0) -> Iterator[Stack]:
     logger = logging.getLogger("alarmloop.reminder")
     # Episode ids set the order of an outbox's rows, so a run repeats only if they do.
     ids = patch.object(secrets, "token_bytes", random.Random("secrets").randbytes)
-    with Cloud(now, latency=latency) as cloud, ids:
+    jitter = patch.object(random, "uniform", random.Random("jitter").uniform)
+    with Cloud(now, latency=latency) as cloud, ids, jitter:
         stack = Stack(cloud)
         logger.handlers, logger.propagate = [stack.log], False
         logger.setLevel(logging.INFO)

@@ -12,7 +12,7 @@ from alarmloop.logs import log_as_json
 from alarmloop.records import Json
 from alarmloop.reminder.core.ack_page import AnswerItem
 from alarmloop.reminder.core.answers import Answer, TooManyAnswersError
-from alarmloop.reminder.core.links import Link, ack_command, read_link
+from alarmloop.reminder.core.links import Link, command, read_link
 from alarmloop.reminder.services.dynamodb import answers, group_messages
 from alarmloop.runtime import Context, load_config
 
@@ -59,8 +59,8 @@ def _show(link: Link | None, draft: Draft) -> Json:
     if link.kind == "alarm":
         return _respond(HTTPStatus.OK, page.alarm(items[0], draft, clock.now()))
     config = load_config()
-    command = ack_command(config["name"], config["region"], "--message", link.key)
-    return _respond(HTTPStatus.OK, page.group(items, total, link, command, draft, clock.now()))
+    ack = command(config["name"], config["region"], "ack", "--message", link.key)
+    return _respond(HTTPStatus.OK, page.group(items, total, link, ack, draft, clock.now()))
 
 
 def _press(link: Link | None, fields: dict[str, str]) -> Draft | None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from alarmloop import clock
 from alarmloop.durations import DAY
 from alarmloop.reminder import messages
-from alarmloop.reminder.core import lifecycle
+from alarmloop.reminder.core import opening
 from alarmloop.reminder.core.alarm import Observation
 from alarmloop.reminder.core.answers import Answer, Verb
 from alarmloop.reminder.core.decide import is_watched, known_tags
@@ -45,7 +45,7 @@ def announce(settings: Settings, alarms: Sequence[Observation]) -> Iterator[str]
 def acknowledge(settings: Settings, seen: Observation) -> None:
     """Answers the episode that this observation is about to begin."""
     if seen.current and is_standing(seen, settings.rulebook):
-        episode = lifecycle.episode_id(seen.current.transition, seen)
+        episode = opening.episode_id(seen.current.transition, seen)
         item = answers.read(settings.ledger_table, ledger_key(seen.arn))
         item = item._replace(answers=item.answers._replace(arn=seen.arn))
         ack = Answer(episode, Verb.ACK, clock.now(), "alarmloop", note=_NOTE)

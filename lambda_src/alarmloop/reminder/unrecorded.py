@@ -5,15 +5,14 @@ and is replaced by a copy that says which topics have.
 """
 
 import logging
-import math
-import secrets
+import random
 from collections.abc import Iterator, Mapping, Sequence
 
 from alarmloop import aws, clock
-from alarmloop.durations import DAY, MINUTE
+from alarmloop.durations import MINUTE
 from alarmloop.reminder import health
 from alarmloop.reminder.alarm_work import AlarmWork, Batch
-from alarmloop.reminder.core import deliveries, groups, holds, incidents, lifecycle
+from alarmloop.reminder.core import announcements, deliveries, groups, holds, incidents, lifecycle
 from alarmloop.reminder.core.alarm import Observation, Snapshot
 from alarmloop.reminder.core.decide import decide
 from alarmloop.reminder.core.episode import Episode, Send
@@ -27,7 +26,6 @@ from alarmloop.reminder.services.sqs import Request, Wakeup
 
 _RENEW_AT_RECEIVE_COUNT = 50  # Well before the dead-letter queue's 100.
 _WAIT_WITHOUT_RECORD = 10 * MINUTE  # Each time that the event comes back, it is announced again.
-_KEPT_FOR = DAY  # Well within the time for which the ledger knows a late event for one.
 _RESERVE = 15  # Seconds, to note on the queue what was sent.
 _PACE = 6  # At most so many messages a second to a paced topic, from all workers together.
 
@@ -79,25 +77,13 @@ def standby(batch: Batch, work: AlarmWork) -> Iterator[tuple[Wakeup, Request, fl
     """Yields a recorded alarm's event if a topic is yet to have it, its copy, and when to look."""
     if work.failed or not (work.outcome and (episode := work.outcome.episode)):
         return
-    now, policy = clock.now(), work.outcome.policy
-    told = {
-        delivery.topic: delivery.last_sent_at or 0
-        for delivery in episode.deliveries
-        if delivery.sent
-    }
+    sent = (delivery for delivery in episode.deliveries if delivery.sent)
+    told = {delivery.topic: delivery.last_sent_at or 0 for delivery in sent}
     told |= batch.courier.announced[Entry(work.arn, episode.entry.at)].at
-    due_times = [
-        send.due_at
-        for send in deliveries.notifications(episode, policy, now)
-        if send.topic not in told and not episode.delivery_to(send.destination).held_by_rate_limit
-        if holds.is_due(send, work.outcome.paused_by, send.due_at)
-    ]
-    # One that is overdue is looked at less and less often.
-    at = min(due_times, default=math.inf)
-    at = at if at > now else now + max(MINUTE, (now - episode.entry.at) / 2)
+    policy, paused_by = work.outcome.policy, work.outcome.paused_by
+    at = announcements.event_needed_at(episode, told, policy, paused_by, clock.now())
     for wakeup in work.wakeups:
-        event = wakeup.event
-        if event and event.transition == episode.entry and at < episode.entry.at + _KEPT_FOR:
+        if at and (event := wakeup.event) and event.transition == episode.entry:
             yield wakeup, _copy(work.arn, event._replace(announced={**told, **event.announced})), at
 
 
@@ -151,9 +137,7 @@ def _deliver(batch: Batch, members: Sequence[Member]) -> None:
     # No lock can be had, so each worker keeps to its share of the pace, out of step with the rest.
     share = max(1, batch.settings.max_concurrency / _PACE)
     for group in sorted(messages, key=lambda group: book.is_paced(group.destination)):
-        wait = (
-            share * (1 + secrets.token_bytes(1)[0] / 256) if book.is_paced(group.destination) else 0
-        )
+        wait = random.uniform(share, 2 * share) if book.is_paced(group.destination) else 0
         if clock.now() + wait < batch.deadline - _RESERVE:
             clock.sleep(wait)
             batch.courier.deliver(group)

@@ -9,10 +9,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from alarmloop.durations import MINUTE
-from alarmloop.reminder.core import deliveries, followups, holds, incidents, lifecycle, outbox
-from alarmloop.reminder.core.alarm import Incident, Observation, Snapshot, State, Transition
+from alarmloop.reminder.core import (
+    announcements,
+    deliveries,
+    followups,
+    holds,
+    lifecycle,
+    outbox,
+)
+from alarmloop.reminder.core.alarm import Observation, State, Transition
 from alarmloop.reminder.core.answers import Answers
-from alarmloop.reminder.core.episode import Delivery, Episode, Failure, Phase, Receipt, Send
+from alarmloop.reminder.core.episode import Episode, Failure, Phase, Send
 from alarmloop.reminder.core.followups import Followup
 from alarmloop.reminder.core.holds import Code, Hold, Subject
 from alarmloop.reminder.core.lifecycle import Cause, News
@@ -54,10 +61,9 @@ def decide(
     policy, verdict = book.policy(seen.arn, tags), is_watched(episode, seen, book)
     snapshots = [
         snapshot
-        for snapshot in (*seen.events, seen.current)
+        for snapshot in filter(None, (*seen.events, seen.current))
         # In doubt, notify: an entry counts unless the alarm is surely not watched.
-        if snapshot
-        and (verdict.watched is not False or not snapshot.in_alarm or snapshot.announced)
+        if verdict.watched is not False or not snapshot.in_alarm or snapshot.announced
     ]
     entry = next((snapshot.transition for snapshot in snapshots if snapshot.in_alarm), None)
     if hold := holds.on_decision(episode, entry, verdict, policy, now):
@@ -76,7 +82,7 @@ def decide(
                 return Decision(episode, policy, hold.words, undecided=True)
         episode = lifecycle.follow(episode, news, snapshot, seen, policy)
         if episode and snapshot.announced:
-            episode = _with_announced(episode._replace(tags=tags), snapshot, policy)
+            episode = announcements.taken_in(episode._replace(tags=tags), snapshot, policy)
 
     if episode is None:
         return Decision(None, policy, _why_no_episode(seen, verdict))
@@ -96,35 +102,6 @@ def known_tags(episode: Episode | None, seen: Observation) -> dict[str, str] | N
         return seen.tags
     stored = episode.tags if episode else None
     return stored if "tags" in seen.errors else stored or {}
-
-
-def _with_announced(episode: Episode, event: Snapshot, policy: Policy) -> Episode:
-    """Returns it with the first notifications that went out while the ledger was down."""
-    entered_at = event.transition.at
-    is_current = entered_at >= episode.started_at or event.transition == episode.entry
-    for topic, incident in event.incidents.items():
-        delivery = episode.delivery(topic) or Delivery(topic, incident.format)
-        if entered_at not in delivery.announced:
-            delivery = incidents.with_announced(
-                delivery, incident, entered_at, is_current=is_current
-            )
-            episode = incidents.with_place_in_outbox(episode, delivery)
-            if episode.phase is Phase.DONE:
-                episode = lifecycle.next_phase(episode, Cause.OK_IS_OWED, policy)
-    if not is_current:
-        return episode
-
-    told_at = deliveries.first_unpaused_at(episode, min(event.announced.values()))
-    episode = episode._replace(first_unpaused_at=told_at)
-    for topic, at in event.announced.items():
-        for send in deliveries.notifications(episode, policy, at):
-            delivery, to = episode.delivery_to(send.destination), send.destination
-            if not delivery.awaits_ok:
-                delivery = delivery.with_incident(Incident(to.format, to.group(episode.tags)))
-            if send.topic == topic and send.number == 1 and incidents.still_stands(delivery, at):
-                episode = incidents.with_place_in_outbox(episode, delivery)
-                episode = deliveries.recorded(episode, Receipt(episode.id, send, at))
-    return episode
 
 
 def _why_no_episode(seen: Observation, verdict: Verdict) -> str:
@@ -205,9 +182,9 @@ def _with_followups(
     episode: Episode, decision: Decision, seen: Observation, now: float
 ) -> Decision:
     if episode.ended and not any(delivery.first_send_pending for delivery in episode.deliveries):
-        episode = lifecycle.summarise(episode)
+        episode = followups.summarise(episode)
     if episode.phase is Phase.CLEARED:
-        episode = lifecycle.close_ops_item(episode)
+        episode = followups.close_ops_item(episode)
     due_times = followups.due_times(episode, decision.policy, decision.paused_by)
     if not seen.confirms_alarm:
         # A message may go out unconfirmed, but nothing is opened or run on a guess.
@@ -222,9 +199,7 @@ def _with_followups(
 
 def _has_something_to_close(episode: Episode) -> bool:
     item_is_open = episode.ops_item and episode.ops_item.id and episode.phase is not Phase.CLEARED
-    return bool(item_is_open) or any(
-        delivery.awaits_ok or delivery.overdue for delivery in episode.deliveries
-    )
+    return bool(item_is_open) or any(delivery.owes_ok for delivery in episode.deliveries)
 
 
 def _finite(moment: float) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import NamedTuple, Self
 
+from alarmloop.durations import HOUR
 from alarmloop.reminder.core.alarm import Definition, Incident, Muting, State, TagPairs, Transition
 from alarmloop.reminder.core.answers import RECENT, Answer, Answers, Verb
 from alarmloop.reminder.core.history import HistoryEntry, Summary
@@ -12,6 +13,7 @@ from alarmloop.reminder.core.routes import Destination
 
 # A timer that has not been heard from this long after its time is taken to be lost.
 TIMER_SLACK = 120
+SPARSE_WITHIN = HOUR  # An alarm that lacked data this shortly before it fired has a sparse metric.
 
 
 class Phase(StrEnum):
@@ -112,6 +114,10 @@ class Delivery(NamedTuple):
     @property
     def incident(self) -> Incident:
         return Incident(self.format, self.group, self.suffix, self.joined_at)
+
+    @property
+    def owes_ok(self) -> bool:
+        return self.awaits_ok or bool(self.overdue)
 
     @property
     def addressed(self) -> Incident:
@@ -232,6 +238,13 @@ class Episode(NamedTuple):
 
     def age(self, now: float) -> float:
         return max(0, (self.left_at or now) - self.started_at)
+
+    def escalation_clock(self, returns_at: float) -> float | None:
+        """Returns what escalations count from after a return, less the time that it was well."""
+        if self.first_unpaused_at is None or self.left_at is None or self.lacks_data:
+            return self.first_unpaused_at
+        well_since = max(self.left_at, self.first_unpaused_at)
+        return self.first_unpaused_at + max(0, returns_at - well_since)
 
     def delivery(self, topic: str) -> Delivery | None:
         return next((delivery for delivery in self.deliveries if delivery.topic == topic), None)

@@ -45,6 +45,24 @@ def due_times(episode: Episode, policy: Policy, paused_by: Sequence[Hold]) -> di
     return times
 
 
+def summarise(episode: Episode) -> Episode:
+    if episode.summarised:
+        return episode
+    return episode._replace(
+        summarised=True, history_pending=(*episode.history_pending, episode.summary())
+    )
+
+
+def close_ops_item(episode: Episode) -> Episode:
+    item = episode.ops_item
+    if not item or not item.id or item.status == "Resolved":
+        return episode
+    item_ids = (*episode.ops_items_to_resolve, item.id)
+    return episode._replace(
+        ops_item=item._replace(status="Resolved"), ops_items_to_resolve=item_ids
+    )
+
+
 def after_failure(task: Task | None, error: str, now: float) -> Task:
     task = task or Task()
     return task._replace(

@@ -14,8 +14,7 @@ from alarmloop.reminder.core.routes import FORMATS_FOR_PEOPLE, Destination
 
 NEW_TROUBLE_AFTER = 15 * MINUTE  # In a group: for an alarm that fires this long after the last.
 LATE_AFTER = MINUTE  # From then on, a first notification may go out without the ledger.
-_LONGEST_OUTAGE = 6 * HOUR
-_ANNOUNCEMENTS_KEPT = 10
+_LONGEST_OUTAGE = 6 * HOUR  # An alarm that is older still was firing before it was watched.
 
 
 def placed(episode: Episode, send: Send, home: Place, now: float) -> Episode:
@@ -80,25 +79,6 @@ def superseded(delivery: Delivery) -> Delivery:
         return delivery
     overdue = (*delivery.overdue, delivery.incident, *delivery.duplicates)
     return delivery._replace(awaits_ok=False, overdue=overdue, duplicates=())
-
-
-def with_announced(
-    delivery: Delivery, incident: Incident, entered_at: float, *, is_current: bool
-) -> Delivery:
-    """Returns it owing the OK for an incident that was opened while the ledger was down."""
-    announced = (*delivery.announced, entered_at)[-_ANNOUNCEMENTS_KEPT:]
-    delivery = delivery._replace(announced=announced)
-    to_people = incident.format in FORMATS_FOR_PEOPLE
-    if delivery.awaits_ok and (to_people or incident.has_name_of(delivery.incident)):
-        return delivery
-    if not is_current:
-        return delivery if to_people else delivery._replace(overdue=(*delivery.overdue, incident))
-    if delivery.awaits_ok and delivery.sent:
-        return delivery._replace(duplicates=(*delivery.duplicates, incident))
-    # A page that waited in the outbox may have gone out too.
-    waited = (delivery.incident,) if delivery.awaits_ok else ()
-    delivery = delivery._replace(awaits_ok=True, duplicates=(*delivery.duplicates, *waited))
-    return delivery.with_incident(incident)
 
 
 def still_stands(delivery: Delivery, paged_at: float) -> bool:

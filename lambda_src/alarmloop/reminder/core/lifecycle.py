@@ -1,24 +1,19 @@
 """Turns events and reads, which may be late, doubled or out of order, into episodes."""
 
-import hashlib
 import math
 from enum import Enum, auto
 
-from alarmloop.durations import HOUR, MINUTE
-from alarmloop.reminder.core import incidents
-from alarmloop.reminder.core.alarm import Incident, Observation, Snapshot, State, Transition
-from alarmloop.reminder.core.answers import acknowledgement
-from alarmloop.reminder.core.episode import Delivery, Episode, Phase, is_live
+from alarmloop.durations import MINUTE
+from alarmloop.reminder.core import opening
+from alarmloop.reminder.core.alarm import Observation, Snapshot, State, Transition
+from alarmloop.reminder.core.episode import SPARSE_WITHIN, Episode, Phase
 from alarmloop.reminder.core.routes import Policy
 
 # An event and a read may date one transition this far apart, and a read may be this stale.
 # Two events are always compared exactly.
 TOLERANCE = 30
 _LONGEST_GAP_IN_DATA = 15 * MINUTE  # An alarm that is back within this keeps its episode.
-_LONGEST_DIP_TO_OK = 15 * MINUTE  # The next episode keeps the escalation clock after such a dip.
-SPARSE_WITHIN = HOUR  # An alarm that lacked data this shortly before it fired has a sparse metric.
 _FIRST_EVALUATION = 2 * MINUTE
-_FLAPS_WITHIN = HOUR  # Firings this close together are counted together.
 
 
 class News(Enum):
@@ -39,9 +34,8 @@ class Cause(Enum):
 
 def next_phase(episode: Episode, cause: Cause, policy: Policy) -> Episode:
     """Returns the episode in the phase that follows. One that has ended never opens again."""
-    if cause is Cause.NOTHING_LEFT or (
-        episode.phase is Phase.DONE and cause is not Cause.OK_IS_OWED
-    ):
+    stays_done = episode.phase is Phase.DONE and cause is not Cause.OK_IS_OWED
+    if cause is Cause.NOTHING_LEFT or stays_done:
         phase = Phase.DONE
     elif episode.ended or cause is Cause.TOO_LATE_TO_RETURN or _cannot_return(episode, policy):
         went_quiet = episode.state is State.NO_DATA and not episode.expects_data
@@ -126,7 +120,7 @@ def follow(
     if news is News.ENTRY:
         if episode and not episode.ended:
             return _rejoin(episode, change, policy)
-        return _begin(episode, snapshot, seen, policy)
+        return opening.begin(episode, snapshot, seen, policy)
     if episode and news is News.ORIGINAL:
         return episode._replace(entry=change)
     if episode and news is News.EXIT:
@@ -158,7 +152,7 @@ def rejoins(episode: Episode, entry: Transition, policy: Policy) -> bool:
 def _rejoin(episode: Episode, entry: Transition, policy: Policy) -> Episode:
     episode = episode._replace(
         entry=entry,
-        first_unpaused_at=_escalation_clock(episode, entry),
+        first_unpaused_at=episode.escalation_clock(entry.at),
         previous_left_at=episode.left_at or episode.entry.at,
         left_at=None,
         exit=None,
@@ -167,25 +161,14 @@ def _rejoin(episode: Episode, entry: Transition, policy: Policy) -> Episode:
     return next_phase(episode, Cause.NEW_STATE, policy)
 
 
-def _escalation_clock(episode: Episode, entry: Transition) -> float | None:
-    """Returns its start, moved on by the time for which the alarm was well."""
-    if episode.first_unpaused_at is None or episode.left_at is None or episode.lacks_data:
-        return episode.first_unpaused_at
-    return episode.first_unpaused_at + max(
-        0, entry.at - max(episode.left_at, episode.first_unpaused_at)
-    )
-
-
 def may_be_sparse(episode: Episode, seen: Observation) -> bool:
     """Returns whether its data has just stopped, and only its history can say what that means."""
-    latest = seen.current and seen.current.transition
-    stopped = latest and latest.state is State.NO_DATA and seen.read_at < latest.at + SPARSE_WITHIN
-    entry = episode.entry
-    briefly_ok = (
-        entry.previous is not State.NO_DATA
-        and entry.at - (entry.previous_at or entry.at) < SPARSE_WITHIN
-    )
-    return bool(stopped) and episode.open and episode.expects_data and briefly_ok
+    latest, entry = seen.current and seen.current.transition, episode.entry
+    if not (latest and latest.state is State.NO_DATA and episode.open and episode.expects_data):
+        return False
+    ok_for = entry.at - (entry.previous_at or entry.at)
+    without_data_for = seen.read_at - latest.at
+    return entry.previous is not State.NO_DATA and max(ok_for, without_data_for) < SPARSE_WITHIN
 
 
 def _is_sparse(episode: Episode, seen: Observation) -> bool:
@@ -242,111 +225,3 @@ def with_muting(episode: Episode, seen: Observation) -> Episode:
         event = next((event for event in seen.events if event.transition == episode.entry), None)
         muting = muting._replace(suppressed_by=event.suppressed_by if event else None)
     return episode._replace(muting=muting)
-
-
-def episode_id(entry: Transition, seen: Observation) -> str:
-    """Returns one id for one event, so that a message sent without the ledger has the right one."""
-    return _digest(f"id {entry.event or seen.nonce} {seen.arn} {entry.at}")[:12]
-
-
-def _begin(previous: Episode | None, entry: Snapshot, seen: Observation, policy: Policy) -> Episode:
-    assert entry.definition, "an alarm that is in ALARM exists"
-    change = entry.transition
-    episode = Episode(
-        id=episode_id(change, seen),
-        arn=seen.arn,
-        secret=_digest(f"secret {seen.nonce} {seen.arn} {change.at}"),
-        started_at=change.at,
-        entry=change,
-        definition=entry.definition,
-        expects_data=change.previous is not State.NO_DATA,
-    )
-    episode = _inherit(episode, previous) if previous else episode
-    episode = _with_own_action(episode, seen.current, policy)
-    skipped = 1 if policy.skip_first and episode.own_action else 0
-    for destination in policy.destinations[skipped:]:
-        if destination.after == 0:
-            delivery = episode.delivery_to(destination)
-            episode = episode.with_delivery(delivery._replace(first_send_pending=True))
-    return episode
-
-
-def _with_own_action(episode: Episode, read: Snapshot | None, policy: Policy) -> Episode:
-    """Returns it with what CloudWatch's own message did. Under `skip_first`, we close its page."""
-    main = policy.destinations[0]
-    delivery, alarm = episode.delivery_to(main), read and read.actions_enabled and read.definition
-    notifies = alarm and any(":sns:" in action for action in alarm.alarm_actions)
-    if not (alarm and notifies and incidents.still_stands(delivery, episode.started_at)):
-        return episode._replace(own_action=False)
-    left_open = main.topic in alarm.alarm_actions and main.topic not in alarm.ok_actions
-    if policy.skip_first and main.notify_on_clear and left_open and not delivery.awaits_ok:
-        opened = delivery.with_incident(Incident(main.format))
-        return episode.with_delivery(opened._replace(awaits_ok=True))
-    return episode
-
-
-def _inherit(episode: Episode, previous: Episode) -> Episode:
-    previous, left_at = close_ops_item(summarise(previous)), previous.left_at or 0
-    gap = episode.started_at - left_at
-    data_returned = previous.lacks_data and gap < SPARSE_WITHIN
-    # An escalation is for an alarm that nobody has taken, so an acknowledgement resets its clock.
-    taken = acknowledgement(previous.answers, previous.ack_timeout, episode.started_at)
-    keeps_clock = (data_returned or gap <= _LONGEST_DIP_TO_OK) and not taken
-    deliveries = previous.deliveries
-    if not (data_returned or previous.state is State.UNWATCHED):
-        deliveries = tuple(map(incidents.superseded, deliveries))
-    if gap <= _FLAPS_WITHIN:
-        first_fired_at = previous.first_fired_at or previous.started_at
-        episode = episode._replace(firings=previous.firings + 1, first_fired_at=first_fired_at)
-    return episode._replace(
-        deliveries=tuple(_carried_over(old, has_row=is_live(previous)) for old in deliveries),
-        first_unpaused_at=_escalation_clock(previous, episode.entry) if keeps_clock else None,
-        expects_data=episode.expects_data or data_returned,
-        secret=previous.secret,
-        previous_left_at=left_at,
-        ops_items_to_resolve=previous.ops_items_to_resolve,
-        history_pending=previous.history_pending,
-        log=previous.log,
-        answers_logged_at=previous.answers_logged_at,
-        cleanup=previous.cleanup,
-    )
-
-
-def _carried_over(old: Delivery, *, has_row: bool) -> Delivery:
-    """Returns what the next episode keeps: the OKs that are owed, and a place in the outbox."""
-    still_failing = old.failure if old.awaits_ok or old.overdue or old.first_send_pending else None
-    return Delivery(
-        old.topic,
-        old.format,
-        awaits_ok=old.awaits_ok,
-        told_of_ok_at=old.told_of_ok_at,
-        failure=still_failing and still_failing._replace(retry_at=0),
-        overdue=old.overdue,
-        duplicates=old.duplicates,
-        announced=old.announced,
-        outbox_key=old.outbox_key if has_row else None,
-        queued_at=old.queued_at,
-        receipt_at=old.receipt_at,
-    ).with_incident(old.incident)
-
-
-def summarise(episode: Episode) -> Episode:
-    if episode.summarised:
-        return episode
-    return episode._replace(
-        summarised=True, history_pending=(*episode.history_pending, episode.summary())
-    )
-
-
-def close_ops_item(episode: Episode) -> Episode:
-    item = episode.ops_item
-    if not item or not item.id or item.status == "Resolved":
-        return episode
-    item_ids = (*episode.ops_items_to_resolve, item.id)
-    return episode._replace(
-        ops_item=item._replace(status="Resolved"), ops_items_to_resolve=item_ids
-    )
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()

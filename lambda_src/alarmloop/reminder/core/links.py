@@ -56,10 +56,6 @@ def group_ack_link(base_url: str, message_id: str, secret: str, expires_at: floa
     return f"{base_url}?message={message_id}&token={_token(secret, int(expires_at))}"
 
 
-def ack_command(deployment: str, region: str, *arguments: str) -> str:
-    return command(deployment, region, "ack", *arguments)
-
-
 def command(deployment: str, region: str, *arguments: str) -> str:
     words = ["alarmloop", "reminder", *arguments, "--name", deployment, "--region", region]
     return " ".join(map(_shell_word, words))

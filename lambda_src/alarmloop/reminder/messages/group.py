@@ -111,8 +111,8 @@ class Group:
             facts={label: text for label, text in facts.items() if text},
             ack_link=self.ack and self.ack.link,
             ack_command=self.ack
-            and links.ack_command(
-                self.settings.name, self.settings.region, "--message", self.ack.id
+            and links.command(
+                self.settings.name, self.settings.region, "ack", "--message", self.ack.id
             ),
             thread=self.message.incident,
         )

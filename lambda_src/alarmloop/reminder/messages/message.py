@@ -10,7 +10,6 @@ from alarmloop.durations import MINUTE, format_duration
 
 MAX_SUBJECT_BYTES = 99
 MAX_ATTRIBUTES = 10  # SQS takes no more.
-_MAX_NAME = 255
 _MAX_BYTES = 256 * 1024
 
 Attributes = Mapping[str, str | int]
@@ -61,8 +60,8 @@ def shorten(text: str, max_bytes: int) -> str:
 
 def incident_name(name: str) -> str:
     """Returns it within the length of an alarm's name, and still unlike any other."""
-    digest = hashlib.sha256(name.encode()).hexdigest()[:12]
-    return name if len(name) <= _MAX_NAME else shorten(name, _MAX_NAME - 15) + digest
+    short = shorten(name, 240)
+    return name if short == name else short + hashlib.sha256(name.encode()).hexdigest()[:12]
 
 
 def roughly(seconds: float) -> str:

@@ -55,8 +55,8 @@ class Notification(NamedTuple):
 
     @property
     def incident_name(self) -> str:
-        incident = self.episode.delivery_to(self.send.destination).addressed
-        return incident_name(self.name + (incident.suffix or ""))
+        suffix = self.episode.delivery_to(self.send.destination).addressed.suffix
+        return incident_name(self.name + suffix) if suffix else self.name
 
     @property
     def region_name(self) -> str:

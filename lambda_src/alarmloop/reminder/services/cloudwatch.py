@@ -26,7 +26,7 @@ from alarmloop.reminder.core.alarm import (
     name_of,
     place_of,
 )
-from alarmloop.reminder.core.episode import Episode
+from alarmloop.reminder.core.episode import SPARSE_WITHIN, Episode
 from alarmloop.reminder.core.settings import Settings
 from alarmloop.reminder.services import cloudwatch_payloads
 from alarmloop.reminder.services.retries import with_retries
@@ -125,7 +125,7 @@ class Reader:
 
     def changes_before(self, episode: Episode) -> list[Transition]:
         """Returns those that can show it to be sparse, or none if they cannot be read."""
-        start, end = episode.started_at - lifecycle.SPARSE_WITHIN, episode.started_at + 1
+        start, end = episode.started_at - SPARSE_WITHIN, episode.started_at + 1
         with suppress(*READ_ERRORS, ValueError, LookupError):
             return self._history(
                 episode.arn,

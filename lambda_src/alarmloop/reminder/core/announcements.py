@@ -1,0 +1,83 @@
+"""What an episode makes of first notifications that went out while the ledger was down.
+
+The alarm's event brings word of them, perhaps more than once, and perhaps after a later event.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+
+from alarmloop.durations import DAY, MINUTE
+from alarmloop.reminder.core import deliveries, holds, incidents, lifecycle
+from alarmloop.reminder.core.alarm import Incident, Snapshot
+from alarmloop.reminder.core.episode import Delivery, Episode, Phase, Receipt, Send
+from alarmloop.reminder.core.holds import Hold
+from alarmloop.reminder.core.lifecycle import Cause
+from alarmloop.reminder.core.routes import FORMATS_FOR_PEOPLE, Policy
+
+_ENTRIES_KEPT = 10
+_EVENT_KEPT_FOR = DAY  # Well within the time for which the ledger knows a late event for one.
+
+
+def taken_in(episode: Episode, event: Snapshot, policy: Policy) -> Episode:
+    """Returns it owing an OK for each incident, and with its own notifications counted."""
+    entered_at = event.transition.at
+    is_own = entered_at >= episode.started_at or event.transition == episode.entry
+    for topic, incident in event.incidents.items():
+        delivery = episode.delivery(topic) or Delivery(topic, incident.format)
+        if entered_at not in delivery.announced:
+            announced = (*delivery.announced, entered_at)[-_ENTRIES_KEPT:]
+            delivery = _owing_ok(delivery._replace(announced=announced), incident, is_own=is_own)
+            episode = incidents.with_place_in_outbox(episode, delivery)
+            if episode.phase is Phase.DONE:
+                episode = lifecycle.next_phase(episode, Cause.OK_IS_OWED, policy)
+    if not is_own:
+        return episode
+
+    told_at = deliveries.first_unpaused_at(episode, min(event.announced.values()))
+    episode = episode._replace(first_unpaused_at=told_at)
+    for topic, at in event.announced.items():
+        for send in deliveries.notifications(episode, policy, at):
+            if send.topic == topic and send.number == 1:
+                episode = _counted(episode, send, at)
+    return episode
+
+
+def _owing_ok(delivery: Delivery, incident: Incident, *, is_own: bool) -> Delivery:
+    to_people = incident.format in FORMATS_FOR_PEOPLE
+    if delivery.awaits_ok and (to_people or incident.has_name_of(delivery.incident)):
+        return delivery
+    if not is_own:
+        return delivery if to_people else delivery._replace(overdue=(*delivery.overdue, incident))
+    if delivery.awaits_ok and delivery.sent:
+        return delivery._replace(duplicates=(*delivery.duplicates, incident))
+    # A page that waited in the outbox may have gone out too.
+    waited = (delivery.incident,) if delivery.awaits_ok else ()
+    delivery = delivery._replace(awaits_ok=True, duplicates=(*delivery.duplicates, *waited))
+    return delivery.with_incident(incident)
+
+
+def _counted(episode: Episode, send: Send, at: float) -> Episode:
+    """Returns it unchanged if an older incident swallowed the page, which is then sent again."""
+    delivery, to = episode.delivery_to(send.destination), send.destination
+    if not delivery.awaits_ok:
+        delivery = delivery.with_incident(Incident(to.format, to.group(episode.tags)))
+    if not incidents.still_stands(delivery, at):
+        return episode
+    episode = incidents.with_place_in_outbox(episode, delivery)
+    return deliveries.recorded(episode, Receipt(episode.id, send, at))
+
+
+def event_needed_at(
+    episode: Episode, told: Collection[str], policy: Policy, paused_by: Sequence[Hold], now: float
+) -> float | None:
+    """Returns when a topic would next need the event, should the ledger be down by then."""
+    due_times = (
+        send.due_at
+        for send in deliveries.notifications(episode, policy, now)
+        if send.topic not in told and not episode.delivery_to(send.destination).held_by_rate_limit
+        if holds.is_due(send, paused_by, send.due_at)
+    )
+    at = min(due_times, default=math.inf)
+    if at <= now:  # One that is overdue is looked at less and less often.
+        at = now + max(MINUTE, (now - episode.entry.at) / 2)
+    return at if at < episode.entry.at + _EVENT_KEPT_FOR else None
