@@ -184,6 +184,8 @@ class FakeCloudWatch:
         return {"AlarmMuteRuleSummaries": found, **more}
 
     def get_alarm_mute_rule(self, AlarmMuteRuleName: str) -> Json:
+        if AlarmMuteRuleName not in self.mute_rules:
+            raise AwsError("ResourceNotFoundException")
         return {"MuteTargets": {"AlarmNames": self.mute_rules[AlarmMuteRuleName]}}
 
     def assume_role(self, RoleArn: str, **_: Any) -> Json:

@@ -54,6 +54,15 @@ class Excuses:
         """Nor do unreadable tags or mute rules. The guess stands until the next sweep."""
         return (self._unreadable("cloudwatch") | self._unreadable("sts")).ending(self.noticed)
 
+    @cached_property
+    def count_may_be_lost(self) -> Spans:
+        """`messages_per_minute` needs SNS to confirm each message, and DynamoDB to note it."""
+        return Spans(
+            (call.at - 1, call.at + MINUTE)
+            for call in self._night.failed_calls
+            if call.how != "error" or call.service == "dynamodb"
+        )
+
     def next_sweep(self, since: float) -> float:
         """Returns when a change with no event, or a lost one, is found: by a sweep that works."""
         return next((end for start, end in self._sound_sweeps if start >= since), math.inf)

@@ -22,8 +22,9 @@ def describe(night: Night, breaches: dict[str, list[Breach]]) -> str:
     lines = list(_world(night.plan))
     for promise, (first, *others) in breaches.items():
         about = [*(alarm.label for alarm in first.alarms), *filter(None, [first.inbox])]
+        whom = f" for {', '.join(map(str, about))}" if about else ""
         more = f" (and {len(others)} more)" if others else ""
-        lines += ["", f"{promise} is broken for {', '.join(map(str, about))}: {first.what}{more}"]
+        lines += ["", f"{promise} is broken{whom}: {first.what}{more}"]
         lines += _timeline(night, first)
     return "\n".join(lines).replace(_TOPIC_PREFIX, "")
 
@@ -139,8 +140,10 @@ def _messages(night: Night, breach: Breach, alarms: list[Alarm]) -> Iterator[Lin
         for incident in inbox.incidents:
             effects |= dict.fromkeys(incident.pages, "joins")
             effects |= {incident.pages[0]: "opens", incident.closed_by: "closes"}
+        closings = [old.closed_by for old in inbox.incidents if old.last_named.keys() & alarms]
         for message in inbox.messages:
-            if alarms and message.alarms and not message.alarms.keys() & alarms:
+            about_others = alarms and message.alarms and not message.alarms.keys() & alarms
+            if about_others and message not in closings:
                 continue
             effect = effects.get(message, "has no effect on")
             notes = [

@@ -78,6 +78,8 @@ def _early(
     stay = truth.stays.latest(at)
     if not stay or at >= stay.maybe_over_at or named_at < stay.surely_begun_at:
         return
+    if not stay.seen and named_at < stay.start:
+        return
     what = f'the incident "{incident.name}" was closed before its alarm was over'
     if not _may_be_for_the_stay_before(case, pager, truth, stay, at):
         yield Breach(what, stay.start, at, (alarm,), pager)

@@ -1,7 +1,6 @@
 """Gentle: no subscriber gets more than it can take, and nobody is alerted without cause."""
 
-import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 from alarmloop.durations import MINUTE
@@ -36,24 +35,15 @@ def _dropped(inbox: Inbox) -> Iterator[Breach]:
 
 
 def _over_the_limit(case: Case, inbox: Inbox) -> Iterator[Breach]:
-    """Yields breaches of `messages_per_minute`, which only DynamoDB can keep count for."""
     plan = case.night.plan
     times = [sent.at for sent in inbox.messages if sent.ours and sent.state in ("ALARM", "OK")]
-    doubts = [
-        call.at
-        for call in case.night.failed_calls
-        if call.how != "error" or call.service == "dynamodb"
-    ]
-    for first, start in enumerate(times):
-        limit = plan.settings_at(start - MINUTE).messages_per_minute
-        if (
-            limit
-            and first + limit < len(times)
-            and (end := times[first + limit]) < start + MINUTE - 1
-        ):
-            uncounted = any(start - MINUTE < at < end + 1 for at in doubts)
-            if plan.settings_at(end).messages_per_minute == limit and not uncounted:
-                yield Breach("it got more messages than messages_per_minute", start, end, (), inbox)
+    for index, start in enumerate(times):
+        end = start + MINUTE - 1
+        limits = {plan.settings_at(at).messages_per_minute for at in (start - MINUTE, end)}
+        count = sum(at < end for at in times[index:])
+        too_many = all(limit and count > limit for limit in limits)
+        if too_many and not case.excuses.count_may_be_lost.touches(start, end):
+            yield Breach("it got more messages than messages_per_minute", start, end, (), inbox)
 
 
 def _without_cause(case: Case, inbox: Inbox) -> Iterator[Breach]:
@@ -107,7 +97,7 @@ def _longest_served(case: Case, truth: Truth, stay: Stay, at: float) -> tuple[fl
     while True:
         end = stay.lacks_data_until(surely=False)
         if not case.excuses.is_undisturbed(truth.alarm, [change.at for change in stay.gap]):
-            end = max(end, case.excuses.recorded(truth.alarm, end) if end < math.inf else end)
+            end = case.excuses.recorded(truth.alarm, end)
         served += min(end, until) - stay.start
         previous = stay.previous
         if not previous or stay.start - previous.lacks_data_until(surely=False) > QUIET + MARGIN:
@@ -117,12 +107,12 @@ def _longest_served(case: Case, truth: Truth, stay: Stay, at: float) -> tuple[fl
 
 def _copies(truth: Truth, inbox: Inbox) -> Iterator[Breach]:
     """Yields a breach if one notification came again and again."""
-    times: dict[int, list[float]] = defaultdict(list)
-    for message in inbox.alerts(truth.alarm):
-        if message.ours and (number := message.alarms[truth.alarm]):
-            times[number].append(message.at)
-    for same in times.values():
-        stays = sum(stay.start <= same[-1] for stay in truth.stays)
-        if len(same) > stays + _A_FEW_COPIES:
-            what = f"one notification came {len(same)} times"
-            yield Breach(what, same[0], same[-1], (truth.alarm,), inbox)
+    sent = [message for message in inbox.alerts(truth.alarm) if message.ours]
+    unannounced = 0  # After an outage, several stays may each have their first one to come.
+    for stay in truth.stays:
+        during = [message for message in sent if stay.start <= message.at < stay.next_start]
+        numbers = Counter(filter(None, (message.alarms[truth.alarm] for message in during)))
+        if (most := max(numbers.values(), default=0)) > 1 + unannounced + _A_FEW_COPIES:
+            what = f"one notification came {most} times"
+            yield Breach(what, stay.start, during[-1].at, (truth.alarm,), inbox)
+        unannounced = max(0, unannounced + 1 - numbers[1])

@@ -30,7 +30,7 @@ class Eras:
         self._composites = [
             other for other in plan.alarms if alarm in (*other.inputs, other.suppressor)
         ]
-        changes = {*plan.applies, *alarm.tags}
+        changes = {*plan.applies, *alarm.tags, alarm.deleted_at}
         for composite in self._composites:
             changes |= {*composite.tags, composite.deleted_at}
         starts = sorted(at for at in changes if INSTALL <= at < math.inf)
@@ -78,7 +78,7 @@ class Eras:
 
     def _era(self, start: float, end: float) -> Era:
         alarm, settings = self._alarm, self._plan.settings_at(start)
-        tags = alarm.tags_at(start)
+        tags = alarm.tags_at(start) if start < alarm.deleted_at else {}  # They go with the alarm.
         choice = settings.chooses(alarm.name, tags)
         spoken_for = any(
             start < composite.deleted_at

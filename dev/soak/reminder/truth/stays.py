@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from alarmloop.durations import HOUR, MINUTE
 from dev.soak.reminder.excuses import Excuses
-from dev.soak.reminder.plan import ALARM, DELETED, INSTALL, NO_DATA, OK, Alarm, Change
+from dev.soak.reminder.plan import ALARM, DELETED, END, INSTALL, NO_DATA, OK, Alarm, Change
 from dev.soak.reminder.spans import Spans
 from dev.soak.reminder.truth.eras import Eras
 
@@ -33,6 +33,8 @@ class Stay:
     next_start: float
     readings: list[_Reading]
     previous: "Stay | None"
+    # It may pass unseen if it is not watched, or if its event is lost and no sweep finds it.
+    seen: bool
 
     @property
     def end(self) -> float:
@@ -64,8 +66,10 @@ class Stay:
     def is_return(self) -> bool:
         """It is surely the same problem as the stay before."""
         previous = self.previous
-        return previous is not None and all(
-            previous._goes_on(reading, -MARGIN) for reading in previous.readings
+        return (
+            previous is not None
+            and previous.seen
+            and all(previous._goes_on(reading, -MARGIN) for reading in previous.readings)
         )
 
     @property
@@ -125,13 +129,11 @@ class Stays:
         for start, next_start in zip(entries, [*entries[1:], math.inf], strict=False):
             gap = [change for change in alarm.changes if start < change.at < next_start]
             previous = self._stays[-1] if self._stays else None
-            routes = [era.route for era in eras.around(start, min(next_start, gap[-1].at + QUIET))]
-            rules = {(route.flap_window, route.fires_without_data) for route in routes}
-            readings = [
-                _Reading(sparse, *rule)
-                for sparse, rule in product(self._sparseness(start, previous), rules)
-            ]
-            self._stays.append(Stay(start, gap, next_start, readings, previous))
+            flap_windows, without_data = self._rules(start, gap, next_start)
+            options = product(self._sparseness(start, previous), flap_windows, without_data)
+            readings = [_Reading(*option) for option in options]
+            seen = self._is_seen(start, gap[0].at, next_start)
+            self._stays.append(Stay(start, gap, next_start, readings, previous, seen))
 
     def __iter__(self) -> Iterator[Stay]:
         return iter(self._stays)
@@ -143,16 +145,30 @@ class Stays:
     def since(self, first: Stay) -> list[Stay]:
         return self._stays[self._stays.index(first) :]
 
+    def _rules(
+        self, start: float, gap: list[Change], next_start: float
+    ) -> tuple[set[int], set[bool]]:
+        """Returns each `flap_window` and `when_data_is_lost` that may apply to it."""
+        eras = self._eras.around(start, min(next_start, gap[-1].at + QUIET))
+        flap_windows = {era.route.flap_window for era in eras}
+        if not all(era.watched for era in eras):
+            flap_windows.add(0)
+        until_next = self._eras.around(start, min(next_start, END))
+        return flap_windows, {era.route.fires_without_data for era in until_next}
+
     def _sparseness(self, start: float, previous: Stay | None) -> set[bool]:
         """Returns whether it is sparse: both answers, if that is in doubt."""
         own = {
             self._without_data.touches(start - _SAME_TROUBLE + margin, start)
             for margin in (-MARGIN, MARGIN)
         }
+        if not previous and not self._alarm.during(OK).touches(-math.inf, start):
+            own.add(True)  # It fired without ever having been OK, however soon after its creation.
         if not previous:
             return own
-        # If the stay before may have passed unseen, this one is judged by itself.
-        answers = set() if self._was_seen(previous) else own.copy()
+        watched = self._eras.during(lambda era: era.watched)
+        followed = previous.seen and watched.lasts_until(max(previous.start, INSTALL)) > start
+        answers = set() if followed else own.copy()
         for reading, margin in product(previous.readings, (-MARGIN, MARGIN)):
             if not previous._goes_on(reading, margin):
                 answers |= own
@@ -162,9 +178,7 @@ class Stays:
                 answers.add(reading.sparse)
         return answers
 
-    def _was_seen(self, stay: Stay) -> bool:
-        watched = self._eras.during(lambda era: era.watched)
-        came_at = self._excuses.event_came(self._alarm, stay.start)
-        seen_at = came_at if came_at < stay.next_start else self._excuses.noticed(stay.start)
-        in_time = came_at < stay.next_start or seen_at < stay.end
-        return in_time and watched.lasts_until(max(stay.start, INSTALL)) > stay.next_start
+    def _is_seen(self, start: float, end: float, next_start: float) -> bool:
+        found_at = self._excuses.noticed(start)
+        known = self._excuses.event_came(self._alarm, start) < next_start or found_at < end
+        return known and all(era.watched for era in self._eras.around(start, start + MINUTE))
