@@ -17,6 +17,8 @@ from alarmloop_cli.errors import UserError
 from alarmloop_cli.text_file import MB, read_text
 
 MAX_BYTES = 8 * MB
+MAX_YAML_BYTES = 1 * MB  # It is read a hundred times more slowly than JSON.
+MAX_ALARMS = 20_000  # Ten slots on each of 2,000 instances.
 
 _BAD_ESCAPE = r"a \u or \U escape in it is no character: in double quotes, write a backslash as \\"
 _KEYS = ("slots", "serving_instances", "alarms", "scale_in_threshold")
@@ -67,6 +69,9 @@ def _load(path: Path) -> object:
         try:
             return json.loads(text)
         except ValueError:
+            if len(text) > MAX_YAML_BYTES:
+                limit = f"the limit for YAML is {MAX_YAML_BYTES // MB} MB"
+                raise UserError(f"it is not valid JSON, and {limit}") from None
             # Every value stays text, or the slot 010 would be read as the number 8.
             return yaml.load(text, yaml.BaseLoader)
     except RecursionError:
@@ -88,6 +93,8 @@ def _interpret(document: object) -> ScoreInput:
         raise UserError(_BAD_ESCAPE)
     if not isinstance(alarms, list):
         raise UserError("alarms must be a list")
+    if len(alarms) > MAX_ALARMS:
+        raise UserError(f"it has {len(alarms):,} alarms, and the limit is {MAX_ALARMS:,}")
     serving = _number(fields, "serving_instances", "the file")
     if serving is None or serving < 0 or serving % 1:
         raise UserError("serving_instances must be a whole number, 0 or more")

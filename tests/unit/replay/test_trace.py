@@ -252,6 +252,35 @@ def test_a_refusal_names_the_file_the_row_and_the_cause(trace, message):
         trace(REFUSALS[message])
 
 
+@pytest.mark.parametrize("column", [None, "%user"])
+@pytest.mark.parametrize("clock", ["%H:%M:%S", "%I:%M:%S %p"])
+def test_the_rows_of_sar_are_refused_for_having_no_dates(tmp_path, clock, column):
+    title = "Linux 6.1.0 (web-1) \t03/02/2026 \t_x86_64_\t(2 CPU)"
+    lines = [f"{time:{clock}}     all     12.50      0.00     85.10" for time in TIMES]
+    path = tmp_path / "sar.txt"
+    path.write_text(
+        "\n".join([title, "", f"{START:{clock}}   CPU   %user   %nice   %idle", *lines])
+    )
+
+    with pytest.raises(UserError, match="no dates"):
+        read.read_trace(path, column)
+
+
+@pytest.mark.parametrize("query", ["Datapoints", "pairs", "MetricDataResults"])
+def test_a_bare_list_is_read_as_query_prints_it(tmp_path, query):
+    times = [time.isoformat() for time in TIMES]
+    pairs = list(zip(times, LOADS, strict=True))
+    printed = {
+        "Datapoints": [{"Timestamp": time, "Sum": load, "Unit": "Count"} for time, load in pairs],
+        "pairs": pairs,
+        "MetricDataResults": [{"Id": "m", "Timestamps": times, "Values": LOADS}],
+    }
+    path = tmp_path / "load.txt"
+    path.write_text(json.dumps(printed[query], indent=4))
+
+    assert list(read.read_trace(path).values) == BY_MINUTE
+
+
 def test_a_file_past_the_limit_is_refused(tmp_path):
     path = tmp_path / "huge.csv"
     with path.open("wb") as file:

@@ -131,6 +131,8 @@ def test_what_a_changed_slot_leaves_behind_is_pointed_out(run):
         (r'slots: {0: "file:C:\Users\kim.yaml"}', "neither JSON nor YAML"),
         ("[" * 100_000, "nests too deeply"),
         (" " * (9 << 20), "limit of 8 MB"),
+        pytest.param(TYPED + "  - {slot: 0, value: 60}\n" * 160_000, "YAML is 1 MB", id="long"),
+        pytest.param(json.dumps(FLEET | {"alarms": [{}] * 20_001}), "limit is 20,000", id="rows"),
         (FLEET | {"serving_instances": 1.5}, "serving_instances must be a whole number"),
         (FLEET | {"serving": 2}, "has the key 'serving'"),
         (FLEET | {"slots": {"00": "internal:cpu.yaml"}}, "the built-in files are"),

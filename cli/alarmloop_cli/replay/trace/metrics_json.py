@@ -28,8 +28,9 @@ def json_rows(text: str, column: str | None) -> Scan:
     return lambda: (Row(at, str(time), str(value)) for at, (time, value) in enumerate(points, 1))
 
 
-def _parts(response: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], _Points]]:
+def _parts(document: dict[str, Any] | list[Any]) -> Iterator[tuple[tuple[str, ...], _Points]]:
     """Yields each part of a series, with the names of that series."""
+    response = _whole_response(document) if isinstance(document, list) else document
     if "Datapoints" in response:
         for point in response["Datapoints"]:
             for name, value in (point | point.get("ExtendedStatistics", {})).items():
@@ -44,6 +45,13 @@ def _parts(response: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], _Points]
         for page in response["MetricDataResults"]:
             key = str(page.get("Id", ""))
             yield (key, str(page.get("Label", key))), _metric_data(key, page)
+
+
+def _whole_response(items: list[Any]) -> dict[str, Any]:
+    """Returns the response from which `--query` has printed only a list."""
+    if items and isinstance(items[0], list):  # As from Datapoints[].[Timestamp, Average].
+        return {"data": {"result": [{"metric": {}, "values": items}]}}
+    return {"MetricDataResults" if items and "Timestamps" in items[0] else "Datapoints": items}
 
 
 def _metric_data(key: str, page: dict[str, Any]) -> _Points:

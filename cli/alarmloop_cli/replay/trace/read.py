@@ -1,5 +1,6 @@
 """From a file to one value a minute."""
 
+import re
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from alarmloop_cli.text_file import MB, read_text
 
 MAX_BYTES = 50 * MB
 MAX_DAYS = 500  # CloudWatch keeps 455.
+
+_JSON = re.compile(r"\s*(?:\{|\[\s*[\[\]{])")  # A log's line may begin with a time in brackets.
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def _open(path: Path, column: str | None) -> tuple[Scan, Decimal | None]:
     if path.suffix.lower() in (".numbers", ".ods", ".xls", ".xlsx"):
         raise UserError("a workbook cannot be read: save its sheet as CSV")
     text = read_text(path, MAX_BYTES)
-    if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
+    if path.suffix.lower() == ".json" or _JSON.match(text):
         return json_rows(text, column), Decimal.POINT
     return table_rows(text, column)
 

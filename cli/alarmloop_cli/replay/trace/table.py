@@ -16,7 +16,11 @@ from alarmloop_cli.replay.trace.rows import Row, Scan, choose_series, is_named, 
 
 # The comma comes late, since a file with another separator may have commas in its numbers.
 _SEPARATORS = "\t;|, "
-_SAMPLE_LINES = 2000
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 2000, 100_000
+_BEGINS_WITH_TIME = re.compile(r'[\s"]*\d\d?:\d\d')
+_A_DAY = re.compile(  # A date in numbers, epoch seconds, or a month's name.
+    r"\d([-/.]) ?\d\d?\1 ?\d|\d{8}|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE
+)
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _TIME_HEADING = re.compile(r"time|date|epoch|^ts$", re.IGNORECASE)
 _REMARK = re.compile(r"#|(?:grand )?(?:total|sum|average|mean|min|max|count)", re.IGNORECASE)
@@ -46,6 +50,7 @@ class _Layout(NamedTuple):
 def table_rows(text: str, column: str | None) -> tuple[Scan, Decimal | None]:
     """Returns the chosen series' rows, and the decimal mark if the file's form suggests one."""
     data = text.encode()  # A StringIO would take four bytes for each character.
+    _refuse_bare_times(text)
     layout = next(filter(None, (_layout(data, separator) for separator in _SEPARATORS)), None)
     if layout is None:
         raise UserError("no rows with both a time and a load, such as 2026-01-31 14:05,120")
@@ -71,6 +76,17 @@ def table_rows(text: str, column: str | None) -> tuple[Scan, Decimal | None]:
     # Nobody groups thousands with points in a file that commas separate.
     plain = layout.separator == "," and not any("," in line.cell(value) for line in layout.data)
     return scan, Decimal.POINT if plain else None
+
+
+def _refuse_bare_times(text: str) -> None:
+    """Raises if most rows have a time of day and no date, as those of `sar` do."""
+    lines = list(filter(str.strip, text[:_SAMPLE_CHARACTERS].splitlines()))
+    undated = [line for line in lines if _BEGINS_WITH_TIME.match(line) and not _A_DAY.search(line)]
+    if 2 * len(undated) > len(lines):
+        raise UserError(
+            "the rows have times of day but no dates: write each as 2026-01-31 14:05 "
+            "(for sar, `sadf -d` does that)"
+        )
 
 
 def _lines(data: bytes, separator: str) -> Iterator[_Line]:
