@@ -43,6 +43,7 @@ class Machine:
     managed_by: str = ""  # An AWS service.
     ecs_cluster: str = ""
     has_profile: bool = False
+    cpu_credits: str = "standard"  # Or "unlimited".
 
     def at(self, now: float) -> Change:
         return next(change for change in reversed(self.changes) if change.at <= now)
@@ -70,6 +71,7 @@ class FakeEC2:
     def __init__(self, cloud: Cloud) -> None:
         self.machines: dict[str, Machine] = {}
         self.read_lag = 5.0
+        self.disrupted_zones: set[str] = set()
         self._cloud = cloud
 
     def add(self, zone: str, tags: dict[str, str], *, running: bool, **traits: Any) -> Machine:
@@ -84,11 +86,18 @@ class FakeEC2:
         return machine
 
     def describe_instances(
-        self, Filters: Sequence[Json], MaxResults: int = 1000, NextToken: str | None = None
+        self,
+        Filters: Sequence[Json],
+        InstanceIds: Sequence[str] = (),
+        MaxResults: int | None = None,
+        NextToken: str | None = None,
     ) -> Json:
-        found = [machine for machine in self.machines.values() if self._matches(machine, Filters)]
+        if InstanceIds and MaxResults:
+            raise AwsError("InvalidParameterCombination", "Instance ids exclude MaxResults")
+        named = self._named(InstanceIds or list(self.machines))
+        found = [machine for machine in named if self._matches(machine, Filters)]
         # EC2 may return fewer than were asked for.
-        shown, more = page(found, NextToken, min(MaxResults, 1000) - 1)
+        shown, more = page(found, NextToken, min(MaxResults or 1000, 1000) - 1)
         return {
             "Reservations": [{"Instances": [self._describe(machine)]} for machine in shown],
             **more,
@@ -103,10 +112,18 @@ class FakeEC2:
                 "InstanceStatus": {"Status": "ok"},
                 "SystemStatus": {"Status": "impaired" if machine.impaired else "ok"},
             }
-            for machine in map(self.machines.__getitem__, InstanceIds)
+            for machine in self._named(InstanceIds)
             if self._seen(machine).state == "running"
         ]
         return {"InstanceStatuses": statuses}
+
+    def describe_instance_credit_specifications(self, InstanceIds: Sequence[str]) -> Json:
+        return {
+            "InstanceCreditSpecifications": [
+                {"InstanceId": machine.id, "CpuCredits": machine.cpu_credits}
+                for machine in self._named(InstanceIds)
+            ]
+        }
 
     def describe_instance_types(self, Filters: Sequence[Json]) -> Json:
         # As in m6gd.large, a d after the generation stands for local disks.
@@ -121,7 +138,7 @@ class FakeEC2:
         }
 
     def start_instances(self, InstanceIds: Sequence[str]) -> None:
-        machines, now = [self.machines[key] for key in InstanceIds], self._cloud.now
+        machines, now = self._named(InstanceIds), self._cloud.now
         for machine in machines:
             going = machine.at(now).state in ("stopping", "shutting-down", "terminated")
             if code := "IncorrectInstanceState" if going else machine.start_error:
@@ -131,13 +148,19 @@ class FakeEC2:
                 machine.start(now)
 
     def stop_instances(self, InstanceIds: Sequence[str]) -> None:
-        machines, now = [self.machines[key] for key in InstanceIds], self._cloud.now
+        machines, now = self._named(InstanceIds), self._cloud.now
         for machine in machines:
             if machine.stop_error:
                 raise AwsError(machine.stop_error, f"The instance {machine.id} may not be stopped")
         for machine in machines:
             if machine.at(now).state in ("pending", "running"):
                 machine.stop(now)
+
+    def _named(self, instance_ids: Sequence[str]) -> list[Machine]:
+        machines = [self.machines[key] for key in instance_ids]
+        if any(machine.zone in self.disrupted_zones for machine in machines):
+            raise AwsError("Unavailable", "The service is unavailable")
+        return machines
 
     def _seen(self, machine: Machine) -> Change:
         return machine.at(max(self._cloud.now - self.read_lag, machine.changes[0].at))

@@ -19,6 +19,8 @@ class Queue:
     """A worker is taken to keep its message hidden until it deletes or releases it."""
 
     cloud: Cloud
+    one_group: bool = False  # A FIFO queue with one message group gives out one at a time.
+    delayed: int = 0
     _waiting: deque[Message] = field(default_factory=deque)
     _in_flight: set[Message] = field(default_factory=set)
 
@@ -30,11 +32,15 @@ class Queue:
     def in_flight(self) -> int:
         return len(self._in_flight)
 
+    @property
+    def longest_wait(self) -> float:
+        return self.cloud.now - self._waiting[0].sent_at if self._waiting else 0.0
+
     def send(self, body: Any = None) -> None:
         self._waiting.append(Message(body, self.cloud.now))
 
     def receive(self) -> Message | None:
-        if not self._waiting:
+        if not self._waiting or (self.one_group and self._in_flight):
             return None
         message = self._waiting.popleft()
         self._in_flight.add(message)
@@ -67,6 +73,7 @@ class FakeSQS:
         counts = {
             "ApproximateNumberOfMessages": queue.waiting,
             "ApproximateNumberOfMessagesNotVisible": queue.in_flight,
+            "ApproximateNumberOfMessagesDelayed": queue.delayed,
         }
         return {"Attributes": {name: str(counts[name]) for name in AttributeNames}}
 

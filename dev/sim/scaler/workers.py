@@ -8,7 +8,7 @@ from typing import NamedTuple
 from alarmloop.durations import HOUR, MINUTE
 from dev.sim.scaler.ec2 import Machine
 from dev.sim.scaler.sqs import Message, Queue
-from dev.sim.scaler.world import APPLICATION_READY, World
+from dev.sim.scaler.world import World
 
 BEFORE_STOP = "stop-worker"  # The hook's document.
 
@@ -26,12 +26,19 @@ class _Work(NamedTuple):
     ends_at: float
 
 
-def random_jobs(seed: int, start: float, hours: float, per_hour: float) -> list[Job]:
-    """Returns jobs that arrive at random, and take 5 to 40 minutes each."""
+def random_jobs(
+    seed: int, start: float, hours: float, per_hour: float, minutes: tuple[float, float] = (5, 40)
+) -> list[Job]:
+    """Returns jobs that arrive at random. `minutes` has the shortest and the longest."""
     dice, jobs, at = random.Random(seed), [], start
     while (at := at + dice.expovariate(per_hour / HOUR)) < start + hours * HOUR:
-        jobs.append(Job(at, dice.uniform(5, 40) * MINUTE))
+        jobs.append(Job(at, dice.uniform(*minutes) * MINUTE))
     return jobs
+
+
+def burst_of_jobs(seed: int, at: float, count: int, minutes: tuple[float, float]) -> list[Job]:
+    dice = random.Random(seed)
+    return [Job(at, dice.uniform(*minutes) * MINUTE) for _ in range(count)]
 
 
 class Workers:
@@ -42,6 +49,8 @@ class Workers:
         self.killed = 0
         self.done = 0
         self.paid_seconds = 0.0
+        self.busy_cpu: float = _BUSY_CPU
+        self.broken: set[str] = set()  # Instances whose worker takes no message.
         self._world, self._queue, self._coming = world, queue, deque(jobs)
         self._now = world.cloud.now
         self._work: dict[str, _Work] = {}
@@ -51,7 +60,14 @@ class Workers:
         world.each_minute.append(lambda _: self._catch_up())
         world.cloud.before.append(lambda _: self._catch_up())
 
+    def busy(self, machine: Machine) -> bool:
+        return machine.id in self._work
+
+    def told_to_stop(self, machine: Machine) -> bool:
+        return self._told_to_stop.get(machine.id, -1) >= machine.at(self._now).launched_at
+
     def _finish(self, machine: Machine) -> tuple[float, bool]:
+        self._catch_up()
         self._told_to_stop[machine.id] = self._now
         work = self._work.get(machine.id)
         return work.ends_at - self._now + _STEP if work else 1, True
@@ -63,7 +79,7 @@ class Workers:
                 self._queue.send(self._coming.popleft())
             for machine in self._world.fleet:
                 self._step(machine)
-            self._world.cpu_of = dict.fromkeys(self._work, _BUSY_CPU)
+            self._world.cpu_of = dict.fromkeys(self._work, self.busy_cpu)
 
     def _step(self, machine: Machine) -> None:
         now, status = self._now, machine.at(self._now)
@@ -75,9 +91,10 @@ class Workers:
         elif work and status.state != "running":
             self._queue.release(self._work.pop(machine.id).message)
             self.killed += 1
-        ready = status.state == "running" and now - status.launched_at >= APPLICATION_READY
-        willing = self._told_to_stop.get(machine.id, -1) < status.launched_at
-        free = ready and willing and machine.id not in self._work
-        if free and (message := self._queue.receive()):
+        if status.state != "running" or self.busy(machine) or not self._queue.waiting:
+            return
+        willing = not (self.told_to_stop(machine) or machine.id in self.broken)
+        ready = willing and not self._world.booting(machine, now)
+        if ready and (message := self._queue.receive()):
             self._work[machine.id] = _Work(message, now + message.body.seconds)
             self.waits[message.body] = now - message.body.arrives_at

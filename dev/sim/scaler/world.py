@@ -12,7 +12,6 @@ from typing import Any
 
 import yaml
 
-from alarmloop.durations import HOUR
 from alarmloop.records import Json
 from alarmloop.scaler.core.signals.slots import DEFAULT_SLOT, parse_slots
 from alarmloop.scaler.handler import handler
@@ -22,7 +21,7 @@ from dev.sim.scaler.cloudwatch import FakeCloudWatch
 from dev.sim.scaler.ec2 import FakeEC2, FakeECS, Machine
 from dev.sim.scaler.elb import FakeClassicELB, FakeELB, TargetGroup
 from dev.sim.scaler.sqs import FakeSQS
-from dev.sim.scaler.ssm import FakeSSM
+from dev.sim.scaler.ssm import LONGEST_TIMEOUT, FakeSSM
 
 MONDAY = 1_767_571_200.0  # 5 January 2026, 00:00 UTC.
 TIMEOUT = 180  # As in modules/scaler.
@@ -30,7 +29,7 @@ FLEET_TAGS = {"alarmloop:fleet": "web"}
 ALARM_PREFIX = "alarmloop/scaler/web/"
 TOPIC = f"arn:aws:sns:{REGION}:{ACCOUNT}:ops"
 WAKE_TOPIC = f"arn:aws:sns:{REGION}:{ACCOUNT}:web-scaler-wake"
-APPLICATION_READY = 150  # After its start, an instance spends this long at 100% CPU.
+APPLICATION_READY = 150  # Seconds from a start, unless a world has another boot_seconds.
 
 _ELB_CALLS = (
     "DeregisterTargets",
@@ -84,6 +83,9 @@ class World:
         self.load: float | None = None
         self.cpu: float | None = None
         self.cpu_of: dict[str, float | None] = {}
+        self.boot_seconds: float = APPLICATION_READY
+        self.boot_cpu: float = 100
+        self.runaway_cpu: float = 0  # What a process that does no work adds on every instance.
         self.each_minute: list[Callable[[float], None]] = []  # Called with the minute's start.
         self.output = ""  # What the last invocation printed.
         self._unreported: defaultdict[str, list[float]] = defaultdict(list)
@@ -91,7 +93,7 @@ class World:
 
     def deploy(self, *slots_and_files: Any, **settings: Any) -> None:
         self.cloud.deploy(module_config(*slots_and_files, **settings))
-        self.ssm.timeout = settings.get("hooks", {}).get("timeout", HOUR)
+        self.ssm.timeout = settings.get("hooks", {}).get("timeout") or LONGEST_TIMEOUT
 
     def add_fleet(self, running: int, stopped: int = 0, **traits: Any) -> list[Machine]:
         added = [
@@ -128,7 +130,7 @@ class World:
                 for machine in self.running
                 if machine.id in healthy and machine.zone not in shifted
             ]
-        return [machine for machine in self.running if not _booting(machine, now)]
+        return [machine for machine in self.running if not self.booting(machine, now)]
 
     @property
     def managed_alarms(self) -> list[Json]:
@@ -138,6 +140,9 @@ class World:
     @property
     def emitted(self) -> list[Json]:
         return [json.loads(line) for line in self.output.splitlines()]
+
+    def booting(self, machine: Machine, now: float) -> bool:
+        return now - machine.at(now).launched_at < self.boot_seconds
 
     def invoke(self, event: Json | None = None, alias: str | None = None) -> Json:
         with contextlib.redirect_stdout(io.StringIO()) as output:
@@ -170,6 +175,7 @@ class World:
         moved = self.tick_second + self._dice.randint(-self.tick_drift, self.tick_drift)
         self.tick_second = min(abs(moved), 59, abs(118 - moved))
         self.cloudwatch.evaluate()
+        self.ssm.catch_up()
 
     def _report_cpu(self, minute: float) -> None:
         serving = {machine.id for machine in self.serving}
@@ -177,11 +183,12 @@ class World:
         if shared is None and self.load is not None:
             shared = min(100, 100 * self.load / max(len(serving), 1))
         for machine in self.running if shared is not None else ():
-            cpu = 100 if _booting(machine, minute) else shared if machine.id in serving else 1
+            cpu = shared if machine.id in serving else 1
+            cpu = self.boot_cpu if self.booting(machine, minute) else cpu
             if (cpu := self.cpu_of.get(machine.id, cpu)) is None:
                 continue
             values = self._unreported[machine.id]
-            values.append(cpu)
+            values.append(min(100, cpu + self.runaway_cpu) if self.runaway_cpu else cpu)
             period = 60 if machine.detailed_monitoring else 300
             if (end := minute + 60) % period == 0:
                 visible_at = None if machine.detailed_monitoring else end + 120
@@ -215,10 +222,6 @@ def module_config(
         "target_group_arns": [],
         **(config or {}),
     }
-
-
-def _booting(machine: Machine, now: float) -> bool:
-    return now - machine.at(now).launched_at < APPLICATION_READY
 
 
 def _built_in(name: str) -> Json:
