@@ -62,8 +62,12 @@ module "scaler" {
   alarm_slots = { "00" = "file:${path.module}/cpu.yaml,BaselineThreshold=0" }
 
   # The defaults are far more careful, and would make this a long demo.
-  warmup              = "0s"
-  outside_start_grace = "0s"
-  scale_in_delay      = "10s"
-  max_step_in         = 2
+  warmup               = "0s"
+  outside_start_grace  = "0s"
+  scale_in_delay       = "10s"
+  max_step_in          = 2
+  max_scale_in_percent = 100
+
+  # These instances have no load balancer, and no work to lose.
+  allow_undrained_stops = true
 }

@@ -8,4 +8,7 @@ module "scaler" {
   min_instances     = var.min_instances
   target_group_arns = var.target_group_arns
   observe_only      = var.observe_only
+
+  # With no target group, nothing shows that an instance's work is done.
+  allow_undrained_stops = var.allow_undrained_stops
 }

@@ -15,6 +15,12 @@ variable "target_group_arns" {
   default     = []
 }
 
+variable "allow_undrained_stops" {
+  description = "Without a target group, stop instances anyway. Set it to false if they hold sessions or jobs."
+  type        = bool
+  default     = true
+}
+
 variable "observe_only" {
   description = "Decide and record, but change no instance."
   type        = bool

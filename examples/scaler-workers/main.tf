@@ -38,15 +38,11 @@ module "scaler" {
   outside_start_grace = var.outside_start_grace
   scale_in_delay      = var.scale_in_delay
 
-  # With before_stop no job is lost, so all idle workers may leave at once.
-  max_step_in = var.instances
-
   # Slot 00 is CPU by default. The queue takes its place.
   alarm_slots = { "00" = "sqs:${aws_sqs_queue.jobs.name},PerInstance=${var.jobs_per_instance}" }
 
   hooks = {
     # This returns when the worker has finished its job, if its unit has TimeoutStopSec=infinity.
     before_stop = "systemctl stop worker"
-    timeout     = "${var.longest_job_minutes + 5}m"
   }
 }

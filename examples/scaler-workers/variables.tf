@@ -33,7 +33,7 @@ variable "jobs_per_instance" {
 }
 
 variable "longest_job_minutes" {
-  description = "An instance is stopped five minutes after this, even if its job has not ended."
+  description = "A job's message stays hidden from other workers for this long."
   type        = number
   default     = 55
 }

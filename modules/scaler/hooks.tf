@@ -2,26 +2,20 @@
 # what it runs.
 
 locals {
+  hook_timeout = lookup(var.hooks, "timeout", null) == null ? null : module.durations.seconds["hooks.timeout"]
+  # Where no timeout is set, as in alarmloop.scaler.core.fleet.hooks. Two days is the most allowed.
+  longest_run = { before_serving = 3600, before_stop = 2 * local.day }
+
   hooks = merge(
     { for hook, document in aws_ssm_document.hook : hook => document.name },
-    { timeout = module.durations.seconds["hooks.timeout"] },
+    { timeout = local.hook_timeout },
   )
 
-  # Systems Manager would take {{ }} for a parameter, and Windows may misread what is not ASCII.
-  # Such a command travels in base64. Any other stays readable, in the plan and in the console.
-  hook_scripts = {
-    for hook, text in local.hook_commands : hook => can(regex("\\{\\{|[^[:ascii:]]", text)) ? {
-      shell      = "hook=$(echo ${base64encode(text)} | base64 -d); eval \"$hook\""
-      powershell = "Invoke-Expression ([Text.Encoding]::UTF8.GetString([Convert]::FromBase64String('${base64encode(text)}')))"
-    } : { shell = text, powershell = text }
-  }
-
-  # Both shells would otherwise go on after a line that failed, and report success.
   hook_steps = {
-    for hook, script in local.hook_scripts : hook => {
-      Linux   = { action = "aws:runShellScript", lines = ["set -e", script.shell] }
-      MacOS   = { action = "aws:runShellScript", lines = ["set -e", script.shell] }
-      Windows = { action = "aws:runPowerShellScript", lines = ["$ErrorActionPreference = 'Stop'", script.powershell, "if ($LASTEXITCODE) { exit $LASTEXITCODE }"] }
+    for hook in keys(local.hook_commands) : hook => {
+      Linux   = { action = "aws:runShellScript", lines = local.shell_lines[hook] }
+      MacOS   = { action = "aws:runShellScript", lines = local.shell_lines[hook] }
+      Windows = { action = "aws:runPowerShellScript", lines = local.powershell_lines[hook] }
     }
   }
 }
@@ -42,7 +36,7 @@ resource "aws_ssm_document" "hook" {
         name         = platform
         action       = step.action
         precondition = { StringEquals = ["platformType", platform] }
-        inputs       = { runCommand = step.lines, timeoutSeconds = module.durations.seconds["hooks.timeout"] }
+        inputs       = { runCommand = step.lines, timeoutSeconds = tostring(coalesce(local.hook_timeout, local.longest_run[each.key])) }
       }
     ]
   })

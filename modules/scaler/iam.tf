@@ -15,6 +15,7 @@ locals {
       Action = [
         "cloudwatch:DescribeAlarms",
         "cloudwatch:GetMetricData",
+        "ec2:DescribeInstanceCreditSpecifications",
         "ec2:DescribeInstanceStatus",
         "ec2:DescribeInstanceTypes",
         "ec2:DescribeInstances",
@@ -82,8 +83,8 @@ locals {
         Resource  = "${local.arn.ec2}:instance/*"
         Condition = { StringEquals = { for key, value in local.fleet_tags : "ssm:resourceTag/${key}" => value } }
       },
-      # ListCommandInvocations takes no resource.
-      { Sid = "FollowHooks", Effect = "Allow", Action = ["ssm:ListCommandInvocations"], Resource = "*" },
+      # None of these takes a resource.
+      { Sid = "FollowHooks", Effect = "Allow", Action = ["ssm:CancelCommand", "ssm:DescribeInstanceInformation", "ssm:ListCommandInvocations"], Resource = "*" },
     ] : statement if length(local.hook_arns) > 0 && !var.observe_only],
     length(local.queue_arns) == 0 ? [] : [{
       Sid      = "MeasureQueues"

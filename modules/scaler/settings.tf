@@ -60,8 +60,10 @@ locals {
   settings = merge({ for name, seconds in module.durations.seconds : name => seconds if name != "hooks.timeout" }, {
     allow_instance_store_loss = var.allow_instance_store_loss
     maintenance_windows       = [for index, _ in var.maintenance_windows : module.windows.windows["maintenance_windows[${index}]"]]
+    allow_undrained_stops     = var.allow_undrained_stops
     forecast                  = var.forecast
     max_instances             = var.max_instances
+    max_scale_in_percent      = var.max_scale_in_percent
     max_step_in               = var.max_step_in
     max_step_out              = var.max_step_out
     min_instances             = var.min_instances

@@ -178,7 +178,7 @@ variable "unhealthy_grace" {
 }
 
 variable "outside_start_grace" {
-  description = "An instance that something else launched or started is not stopped for this long. At most `7d`."
+  description = "For this long, what something else has done to an instance stands: one that it launched or started is not stopped, one that it stopped is not started, and one that it deregistered is left alone from the end of its drain. At most `7d`."
   type        = string
   default     = "30m"
   nullable    = false
@@ -196,9 +196,16 @@ variable "allow_instance_store_loss" {
   nullable    = false
 }
 
+variable "allow_undrained_stops" {
+  description = "An instance is stopped only after a drain from a target group, after `before_stop`, or while its `sqs:` queue is empty. With `true`, it is stopped without any of these, which ends whatever it is working on."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 # A map, because Terraform would drop an object's misspelt key, and with it the hook.
 variable "hooks" {
-  description = "Commands that Systems Manager runs on an instance, with `sh` or PowerShell: `before_serving` after each start, and `before_stop`, such as `systemctl stop worker`. Each may take up to `timeout`: `1h` unless given, and from `1m` to `2d`. When `before_stop` times out, the instance is stopped."
+  description = "Commands that Systems Manager runs on an instance, with `sh` or PowerShell: `before_serving` after each start, and `before_stop`, such as `systemctl stop worker`. With a `timeout`, from `1m` to `2d`, an instance whose `before_stop` takes longer is stopped anyway. Without one, it never is, and `before_serving` may take `1h`."
   type        = map(string)
   default     = {}
   nullable    = false
@@ -326,13 +333,25 @@ variable "max_step_out" {
 }
 
 variable "max_step_in" {
-  description = "The most instances that one tick drains. Without it, scale-in takes at most a quarter of the fleet, or two instances if that is more, in any ten minutes, and keeps a reserve for 15 to 20 minutes after a fall in load."
+  description = "The most instances that one tick drains."
   type        = number
   default     = null
 
   validation {
     condition     = try(var.max_step_in >= 1 && var.max_step_in % 1 == 0, var.max_step_in == null)
     error_message = "max_step_in must be null or a whole number, 1 or more."
+  }
+}
+
+variable "max_scale_in_percent" {
+  description = "The most of the fleet that scale-in takes in any ten minutes, or two instances if that is more. `100` turns off this limit, and the reserve that is kept for 15 to 20 minutes after a fall in load. Neither applies to the workers of an `sqs:` slot."
+  type        = number
+  default     = 25
+  nullable    = false
+
+  validation {
+    condition     = var.max_scale_in_percent >= 1 && var.max_scale_in_percent <= 100 && var.max_scale_in_percent % 1 == 0
+    error_message = "max_scale_in_percent must be a whole number from 1 to 100."
   }
 }
 

@@ -1,5 +1,6 @@
 """The planned resources, against what the deployed code and the simulation take them to be."""
 
+import base64
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from alarmloop.reminder.core.settings import Settings
 from alarmloop.scaler.core.settings import Deployment, Hooks
 from dev.sim.reminder import config, sqs, stack
 from dev.sim.scaler import meter, world
+from dev.sim.scaler.ssm import agents_verdict
 from dev.tools import ROOT
 from tests.aws.ackpage.conftest import TIMEOUT as PAGE_TIMEOUT
 
@@ -204,7 +206,7 @@ def hook(plan, name):
         "MacOS": "aws:runShellScript",
         "Windows": "aws:runPowerShellScript",
     }
-    assert {step["inputs"]["timeoutSeconds"] for step in steps.values()} == {2700}
+    assert {step["inputs"]["timeoutSeconds"] for step in steps.values()} == {"2700"}
     return {platform: "\n".join(step["inputs"]["runCommand"]) for platform, step in steps.items()}
 
 
@@ -214,14 +216,61 @@ def hook(plan, name):
 )
 def test_a_hook_runs_as_typed_and_fails_at_its_first_failing_line(plan, name, output):
     scripts = hook(plan, name)
-    done = subprocess.run(
-        ["sh", "-c", scripts["Linux"]], env={"PATH": os.defpath}, capture_output=True, check=False
+    done = as_the_agent(scripts["Linux"])
+
+    assert (done.returncode, done.stdout) == (1, output)
+    assert not any("{{" in script for script in scripts.values())
+    call, check = scripts["Windows"].splitlines()
+    inner = base64.b64decode(call.split()[-1]).decode("utf-16-le")
+    assert inner.startswith("$ErrorActionPreference = 'Stop'\necho ")
+    assert check == "if ($LASTEXITCODE -ne 0) { exit 1 }"
+
+
+def as_the_agent(script):
+    """The agent sets no HOME, and waits until nothing holds the script's output open."""
+    environment = {"PATH": os.defpath}
+    return subprocess.run(
+        ["sh", "-c", script],
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=False,
+        timeout=60,
     )
 
-    assert (done.returncode, done.stdout.decode()) == (1, output)
-    assert not any("{{" in script for script in scripts.values())
-    assert scripts["Windows"].startswith("$ErrorActionPreference = 'Stop'\n")
-    assert scripts["Windows"].endswith("{ exit $LASTEXITCODE }")
+
+@pytest.fixture(scope="module")
+def shell_scripts(planner):
+    """The lines that are generated for each of HOOKS, by its number."""
+    stubs = 'variable "commands" {}\nlocals { hook_commands = var.commands }'
+    case = {"commands": {str(number): text for number, text in enumerate(HOOKS)}}
+    options = {"keep": ["hook_scripts.tf"], "stubs": stubs}
+    return planner.values("scaler", {"all": case}, "local.shell_lines", **options)["all"]
+
+
+HOOKS = {
+    **{f"exit {code}": "Failed" for code in (137, 168, 194)},
+    "kill -9 $$": "Failed",
+    "false && true": "Failed",
+    "if then": "Failed",
+    'test -d "$HOME" # it\'s set': "Success",
+    "test \"$(cat <<'END'\n'a' $b\nEND\n)\" = \"'a' \\$b\"": "Success",
+    # This would hold the output open for as long as the test runs.
+    f"(while kill -0 {os.getpid()}; do sleep 1; done) &": "Success",
+}
+
+
+@pytest.mark.parametrize("number", range(len(HOOKS)))
+def test_the_agent_takes_a_hook_for_what_it_is(shell_scripts, number):
+    done = as_the_agent("\n".join(shell_scripts[str(number)]))
+
+    assert agents_verdict(done.returncode) == list(HOOKS.values())[number]
+
+
+def test_without_a_timeout_before_stop_has_as_long_as_systems_manager_allows(plan):
+    document = json.loads(plan['observing_scaler/aws_ssm_document.hook["before_stop"]']["content"])
+
+    assert {step["inputs"]["timeoutSeconds"] for step in document["mainSteps"]} == {"172800"}
 
 
 def test_the_dashboard_shows_the_wanted_size(plan):

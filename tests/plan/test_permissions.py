@@ -91,13 +91,15 @@ def test_the_scaler_with_its_planned_config(plan):
         cloud.before.append(calls.append)
         cloud.deploy(plan.config("scaler"))
         world.sqs.create("jobs")
-        world.add_fleet(2, 2)
+        world.add_fleet(2, 2, type="t3.micro")
+        world.cpu = 20
+        world.ssm.dead = {world.fleet[3].id}
         world.add_fleet(1, ecs_cluster="jobs")
         groups = [world.add_group(delay=30), world.add_group("listed", tagged=False, delay=30)]
         world.invoke({"tf": {"action": "create"}})
         for size in (5, 2):
             world.command("pin", size=size)
-            world.run(10)
+            world.run(16)
         for command in ("status", "history", "pause", "resume"):
             assert "error" not in world.command(command)
         world.invoke({"tf": {"action": "delete"}})

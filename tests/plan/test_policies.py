@@ -147,6 +147,7 @@ ROLES = {
     "scaler/function/role/": [
         any_function("web-scaler"),
         allow("cloudwatch:DescribeAlarms GetMetricData", "*"),
+        allow("ec2:DescribeInstanceCreditSpecifications", "*"),
         allow("ec2:DescribeInstanceStatus DescribeInstanceTypes DescribeInstances", "*"),
         allow("ecs:ListClusters", "*"),
         allow("ecs:ListContainerInstances", f"arn:aws:ecs:{HERE}:cluster/*"),
@@ -180,7 +181,7 @@ ROLES = {
             INSTANCES,
             {"StringEquals": {"ssm:resourceTag/alarmloop:fleet": "web"}},
         ),
-        allow("ssm:ListCommandInvocations", "*"),
+        allow("ssm:CancelCommand DescribeInstanceInformation ListCommandInvocations", "*"),
         allow("sqs:GetQueueAttributes GetQueueUrl", f"arn:aws:sqs:{HERE}:jobs"),
         allow(
             "kms:CreateGrant",

@@ -85,13 +85,17 @@ def test_the_function_reads_the_settings_that_terraform_writes(planner):
         "scheduled_minimums": [SCHEDULE | {"days": ["Mon"], "start": "8:00", "end": "9:00"}],
         "warmup": "1m30s",
         "max_step_in": 2,
+        "max_scale_in_percent": 50,
+        "allow_undrained_stops": True,
     }
     expression = "{ settings = local.settings, pattern = local.wake_pattern }"
     found = planner.values("scaler", {"default": {}, "tuned": tuned}, expression)
     default, settings = (Settings.from_config(case["settings"]) for case in found.values())
 
     assert default == Settings()
-    assert settings._replace(slots=(), schedules=()) == Settings((), warmup=90, max_step_in=2)
+    assert settings._replace(slots=(), schedules=()) == Settings(
+        (), warmup=90, max_step_in=2, max_scale_in_percent=50, allow_undrained_stops=True
+    )
     assert [(slot.id, slot.target) for slot in settings.slots] == [("12", "a,b")]
     assert [settings.minimum_at(MONDAY + hour * 3600) for hour in (7, 8, 9)] == [2, 5, 2]
     assert "a,b" in json.loads(found["tuned"]["pattern"])["detail"]["alarmName"]

@@ -3,7 +3,7 @@
 import math
 from array import array
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -12,7 +12,14 @@ import yaml
 from alarmloop.durations import MINUTE
 from alarmloop.scaler.core.decide import decide
 from alarmloop.scaler.core.fleet.census import take_census
-from alarmloop.scaler.core.fleet.model import Action, ActionKind, Fleet, FleetMemory, Instance
+from alarmloop.scaler.core.fleet.model import (
+    Action,
+    ActionKind,
+    Fleet,
+    FleetMemory,
+    Instance,
+    Membership,
+)
 from alarmloop.scaler.core.settings import Mode, Settings
 from alarmloop.scaler.core.signals import readings
 from alarmloop.scaler.core.signals.datapoints import Series
@@ -26,6 +33,7 @@ from alarmloop_cli.replay.loop import DATAPOINTS_TO_ALARM, Datapoint, World
 
 _MINUTE_ZERO = 1_800_000_000.0
 _LONG_AGO = _MINUTE_ZERO - 1_000_000
+_BALANCED: Mapping[str, Membership] = {"group": "ready"}  # The loop does its drains and boots.
 
 
 class CpuAlarm(NamedTuple):
@@ -123,4 +131,4 @@ class Deployed:
 
     def _set(self, names: Sequence[str], state: str, launched_at: float) -> None:
         for name in names:
-            self._instances[name] = Instance(name, "zone", state, launched_at)
+            self._instances[name] = Instance(name, "zone", state, launched_at, groups=_BALANCED)

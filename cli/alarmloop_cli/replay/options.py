@@ -48,6 +48,12 @@ def _step(text: str) -> int | None:
     return None if text == "null" else int(text)
 
 
+def _percent(text: str) -> int:
+    if not 1 <= int(text) <= 100:
+        raise ValueError(text)
+    return int(text)
+
+
 def _switch(text: str) -> bool:
     if text not in ("true", "false"):
         raise ValueError(text)
@@ -59,6 +65,7 @@ SETTINGS: dict[str, tuple[Callable[[str], Any], str]] = {
     "scale_in_delay": (_duration(DAY), "a duration up to 1d"),
     "scale_out_delay": (_duration(DAY), "a duration up to 1d"),
     "max_step_in": (_step, "a whole number from 1, or null"),
+    "max_scale_in_percent": (_percent, "a whole number from 1 to 100"),
     "max_step_out": (_step, "a whole number from 1, or null"),
     "time_for_full_metric_refresh": (_duration(30 * MINUTE), "a duration up to 30m"),
     "forecast": (_switch, "true or false"),

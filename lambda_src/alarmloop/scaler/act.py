@@ -10,7 +10,7 @@ from functools import partial
 from alarmloop import aws, clock
 from alarmloop.scaler import history
 from alarmloop.scaler.core.conditions import Finding
-from alarmloop.scaler.core.fleet import phases
+from alarmloop.scaler.core.fleet import hooks, phases
 from alarmloop.scaler.core.fleet.actions import intended, substitutes
 from alarmloop.scaler.core.fleet.model import (
     Action,
@@ -27,7 +27,7 @@ from alarmloop.scaler.core.signals.definitions import alarms_for, templates_of
 from alarmloop.scaler.core.state import State
 from alarmloop.scaler.observe import Observation
 from alarmloop.scaler.services import cloudwatch, ec2, ssm
-from alarmloop.scaler.services.calls import Batcher
+from alarmloop.scaler.services.calls import Batcher, failed_call, failure_of
 from alarmloop.scaler.services.elb import Group, TargetGroups
 
 _EC2_BATCH, _ELB_BATCH = 100, 200
@@ -48,8 +48,7 @@ class Actor:
 
         self._save()
         if groups := self._seen.groups:
-            joining = instances(ActionKind.REGISTER, ActionKind.RECALL)
-            self._failed_calls += register(groups, joining)
+            self._register(groups, instances(ActionKind.REGISTER, ActionKind.RECALL))
         self._start(instances(ActionKind.START))
         self._send_hook(ActionKind.BEFORE_SERVING, instances(ActionKind.BEFORE_SERVING))
         if groups:
@@ -62,6 +61,13 @@ class Actor:
     @property
     def _records(self) -> Records:
         return self._state.fleet.records
+
+    def _register(self, groups: TargetGroups, instance_ids: Sequence[str]) -> None:
+        if failed_calls := register(groups, instance_ids):
+            self._failed_calls += failed_calls
+        else:  # If the next tick finds one missing, something else has taken it out.
+            count = len(groups.own)
+            self._update({key: self._records[key]._replace(groups=count) for key in instance_ids})
 
     def _start(self, instance_ids: Sequence[str]) -> None:
         batcher, asked = Batcher(ec2.start), set(instance_ids)
@@ -152,6 +158,23 @@ class Actor:
 def register(groups: TargetGroups, instance_ids: Sequence[str]) -> list[Finding]:
     """Returns the calls that failed."""
     return _in_each_group(groups, groups.register, instance_ids, "registered")
+
+
+def cancel_hooks(deployment: Deployment, state: State) -> list[Finding]:
+    """Cancels the commands that were given up. Returns any failed call, which is tried again."""
+    runs = state.fleet.to_cancel.items()
+    runs_left = {key: run for key, run in runs if hooks.readable(deployment.settings, run)}
+    try:
+        for key, command in ssm.read(runs_left).items():
+            if command.state in ("waiting", "running"):
+                ssm.cancel(command, key)
+            if command.id or clock.now() - runs_left[key].requested_at >= hooks.LISTED_WITHIN:
+                del runs_left[key]
+    except aws.AWS_ERRORS as error:
+        return [failed_call("a hook that was given up", "cancelled", failure_of(error))]
+    finally:
+        state.fleet = state.fleet._replace(to_cancel=runs_left)
+    return []
 
 
 def keep_alarms(

@@ -117,7 +117,8 @@ def _put_back_in_service(deployment: Deployment, state: State) -> _Restored:
     if seen.groups is None:
         return _Restored(seen.fleet.failed_reads[:1])
     records = seen.fleet.records
-    moving = seen.fleet.having(*LEAVING, *(() if deployment.settings.observe_only else ARRIVING))
+    joining = () if deployment.settings.observe_only else (*ARRIVING, Phase.OVERDUE)
+    moving = seen.fleet.having(*LEAVING, *joining)
     running = [instance.id for instance in moving if instance.state == "running"]
     ready = [key for key in running if records[key].may_take_traffic]
     failed_calls = act.register(seen.groups, ready)

@@ -1,7 +1,7 @@
 """What a tick reads before it decides: the fleet, and then each slot's alarms and metrics.
 
 What it all means is decided in core. A read that fails is handed on as a finding or a fault, except
-that of the instances themselves, which raises.
+that of the instances themselves, which raises unless some zones can be read.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -14,9 +14,9 @@ from alarmloop.records import Json
 from alarmloop.scaler.core.conditions import Condition, Finding
 from alarmloop.scaler.core.fleet import hooks
 from alarmloop.scaler.core.fleet.census import take_census
-from alarmloop.scaler.core.fleet.model import Command, Fleet, Instance, StopChecks
+from alarmloop.scaler.core.fleet.model import Command, Fleet, Instance, Phase, StopChecks
 from alarmloop.scaler.core.settings import Deployment, Mode, Override, Settings
-from alarmloop.scaler.core.signals import credits, readings
+from alarmloop.scaler.core.signals import credits, readings, silence
 from alarmloop.scaler.core.signals.datapoints import BASIC_MONITORING_PERIOD, LONGEST_LAG
 from alarmloop.scaler.core.signals.definitions import (
     Metric,
@@ -37,6 +37,8 @@ from alarmloop.scaler.services.calls import failure_of
 
 _READ_ECS_EVERY = 15 * MINUTE
 _LIST_ALL_EVERY = 15 * MINUTE
+# An instance that cannot be read is taken to be in this state, or else running.
+_LAST_STATE = {Phase.STOPPED: "stopped", Phase.STOPPING: "stopping", Phase.BOOTING: "pending"}
 
 
 class Observation(NamedTuple):
@@ -56,7 +58,9 @@ class SlotReads(NamedTuple):
 
 
 def read_fleet(deployment: Deployment, state: State, override: Override | None) -> Observation:
-    settings, now, tagged = deployment.settings, clock.now(), ec2.describe(deployment)
+    settings, now = deployment.settings, clock.now()
+    failed_reads: list[Finding] = []
+    tagged = _describe(deployment, state, failed_reads)
     nodes = _ecs_nodes(tagged, state.ecs_nodes, now)
     tagged = [
         host._replace(excluded=f"it belongs to the ECS cluster {cluster}")
@@ -65,7 +69,6 @@ def read_fleet(deployment: Deployment, state: State, override: Override | None) 
         for host in tagged
     ]
     hosts = {host.instance.id: host for host in tagged if not host.excluded}
-    failed_reads: list[Finding] = []
     groups = impaired = None
     commands: dict[str, Command] = {}
     with _reading("the target groups", failed_reads):
@@ -73,15 +76,15 @@ def read_fleet(deployment: Deployment, state: State, override: Override | None) 
     with _reading("EC2 status checks", failed_reads):
         impaired = ec2.impaired([host.instance.id for host in _running(hosts)])
     with _reading("the hooks' commands", failed_reads):
-        runs = ((key, record.hook) for key, record in state.fleet.records.items())
+        known = {**state.fleet.set_aside, **state.fleet.records}
+        runs = ((key, record.hook) for key, record in known.items() if key in hosts)
         commands = ssm.read(
             {key: run for key, run in runs if run and hooks.readable(settings, run)}
         )
 
     def complete(instance: Instance) -> Instance:
-        return instance._replace(
-            groups=groups.memberships(instance.id) if groups else {"": "unknown"},
-            unrouted=groups.unrouted(instance.id) if groups else False,
+        placed = groups.placed(instance) if groups else instance._replace(groups={"": "unknown"})
+        return placed._replace(
             impaired=None if impaired is None else instance.id in impaired,
             command=commands.get(instance.id),
         )
@@ -124,8 +127,41 @@ def read_slots(deployment: Deployment, memory: SignalMemory, seen: Observation) 
     return _SlotReader(deployment, memory, seen).read()
 
 
+def with_fresh_queues(slots: SlotReads) -> SlotReads:
+    """Returns the slots with each queue read again. An empty one is proof only for a moment."""
+    signals = [
+        _read_queue(signal.slot, clock.now()) if signal.slot.head == "sqs" else signal
+        for signal in slots.signals
+    ]
+    return slots._replace(signals=signals)
+
+
+def _describe(deployment: Deployment, state: State, failed_reads: list[Finding]) -> list[ec2.Host]:
+    """Returns the tagged instances. In a zone's outage, EC2 tells only of other zones, by id."""
+    try:
+        return ec2.describe(deployment)
+    except aws.AWS_ERRORS as error:
+        if aws.error_code(error) == "RequestLimitExceeded":
+            raise
+        by_zone = {}
+        for zone, instance_ids in state.zones.items():
+            with _reading(f"the instances of {zone}", failed_reads):
+                by_zone[zone] = ec2.describe(deployment, instance_ids)
+        if not by_zone:
+            raise
+    hosts = [host for read in by_zone.values() for host in read]
+    for zone in sorted(state.zones.keys() - by_zone.keys()):
+        for key in filter(state.fleet.records.__contains__, state.zones[zone]):
+            last_state = _LAST_STATE.get(state.fleet.records[key].phase, "running")
+            why = f"EC2 cannot tell of the instances in {zone}"
+            hosts.append(ec2.Host(Instance(key, zone, last_state, unrouted=why)))
+    return hosts
+
+
 def _running(hosts: Mapping[str, ec2.Host]) -> list[ec2.Host]:
-    return [host for host in hosts.values() if host.instance.state == "running"]
+    """Returns those that EC2 has just shown as running."""
+    on = (host for host in hosts.values() if host.instance.state == "running")
+    return [host for host in on if not host.instance.unrouted]
 
 
 def _ecs_nodes(tagged: Sequence[ec2.Host], earlier: EcsNodes, now: float) -> EcsNodes:
@@ -174,7 +210,23 @@ class _SlotReader:
                 signals.append(self._per_instance(slot, states, managed_fault))
         sources = groups.request_sources() if groups and settings.forecast else []
         memory = SignalMemory(self._caches, self._alarms, self._listed_at, self._credits)
-        return SlotReads(signals, cloudwatch.request_counts(sources, now), memory)
+        counts = cloudwatch.request_counts(sources, now)
+        return SlotReads(self._with_silence_checked(signals), counts, memory)
+
+    def _with_silence_checked(self, signals: list[Signal]) -> list[Signal]:
+        fleet, silent = self._seen.fleet, silence.unconfirmed(signals)
+        if not (silent and fleet.serving):
+            return signals
+        longest_serving = sorted(
+            fleet.serving, key=lambda instance: fleet.records[instance.id].since
+        )
+        sample = [instance.id for instance in longest_serving[: readings.POLLED_EVERY_TICK]]
+        newest, fault = cloudwatch.newest_cpu(sample, self._seen.now)
+        cpu = fleet._replace(checks=StopChecks(cpu=newest)).serving_cpu.values()
+        return [
+            silence.checked(signal, cpu, fault) if signal in silent else signal
+            for signal in signals
+        ]
 
     def _read_managed(self) -> tuple[dict[str, str], str]:
         """Returns the states and any fault. Past one page, most ticks list only those in ALARM."""
@@ -229,14 +281,18 @@ class _SlotReader:
             cpu, self._seen.fleet.serving, self._credits, now
         )
         due = [key for key, known in watched.items() if known.due(now)]
-        balances = _read_credits("CPUCreditBalance", due, now)
-        low = [key for key in due if credits.is_low(balances.series[key].datapoints)]
-        surplus = _read_credits("CPUSurplusCreditBalance", low, now)
-        if fault := balances.fault or surplus.fault:
+        try:
+            unlimited = ec2.with_unlimited_credits(due)
+        except aws.AWS_ERRORS as error:
+            fault = f"the credit mode could not be read: {aws.describe_error(error)}"
             return cpu._replace(fault=cpu.fault or fault)
-        for key in due:
-            borrowed = surplus.series[key].datapoints if key in surplus.series else ()
-            watched[key] = watched[key].after(balances.series[key].datapoints, borrowed, now)
+        metric = ec2_metric("CPUCreditBalance", BASIC_MONITORING_PERIOD)
+        balances = cloudwatch.fetch({key: metric for key in due if key not in unlimited}, now)
+        if balances.fault:
+            return cpu._replace(fault=cpu.fault or balances.fault)
+        watched |= dict.fromkeys(unlimited, credits.Credits(now, read_at=now))
+        for key, series in balances.series.items():
+            watched[key] = watched[key].after(series.datapoints, now)
         return credits.with_credits(cpu, watched)
 
     def _external(self, slot: Slot, alarm: Json | None, fault: str) -> Signal:
@@ -265,18 +321,15 @@ class _SlotReader:
         return readings.after_poll(cache, polled.series, metric, recent, now), polled.fault
 
 
-def _read_credits(name: str, instance_ids: Collection[str], now: float) -> cloudwatch.Polled:
-    metric = ec2_metric(name, BASIC_MONITORING_PERIOD)
-    return cloudwatch.fetch(dict.fromkeys(instance_ids, metric), now)
-
-
 def _read_queue(slot: Slot, now: float) -> Signal:
     rule = Rule(slot.per_instance)
     try:
-        return Signal(slot, rule, 1, {slot.target: Reading(sqs.messages(slot.target), now)})
+        queue = sqs.messages(slot.target)
     except aws.AWS_ERRORS as error:
         fault = f"the queue {slot.target} could not be read: {aws.describe_error(error)}"
         return Signal(slot, rule, 1, {}, fault=fault)
+    reading = Reading(queue.waiting + queue.in_flight, now)  # Delayed ones need no worker yet.
+    return Signal(slot, rule, 1, {slot.target: reading}, queue=queue)
 
 
 def _read_external(names: Collection[str]) -> tuple[dict[str, Json], str]:

@@ -19,6 +19,7 @@ from alarmloop.scaler.observe import (
     SlotReads,
     read_fleet,
     read_slots,
+    with_fresh_queues,
     with_stop_checks,
 )
 from alarmloop.scaler.services.dynamodb import LeaseError, Store, Stored
@@ -88,18 +89,22 @@ def assess(deployment: Deployment, stored: Stored, *, thorough: bool = False) ->
             f"{len(seen.hosts)} instances carry the fleet's tags, and the limit is {MAX_FLEET}"
         )
     state.ecs_nodes = seen.ecs_nodes
+    state.zones = {}
+    for instance, *_ in (*seen.hosts.values(), *seen.excluded):
+        state.zones.setdefault(instance.zone, []).append(instance.id)
     if seen.groups:
         state.registrations = seen.groups.registrations
     slots = read_slots(deployment, state.signals, seen)
 
-    def decide_on(seen: Observation) -> Decision:
+    def decide_on(seen: Observation, slots: SlotReads) -> Decision:
         signals, requests, _ = slots
         return decide(settings, seen.mode, seen.fleet, signals, requests, state.sizing, clock.now())
 
-    decision = decide_on(seen)
+    decision = decide_on(seen, slots)
     if thorough or decision.needs_stop_checks:
         seen = with_stop_checks(settings, seen, with_cpu=decision.needs_stop_checks)
-        decision = decide_on(seen)
+        slots = with_fresh_queues(slots)
+        decision = decide_on(seen, slots)
     return Assessment(seen, slots, decision)
 
 
@@ -112,7 +117,7 @@ def _run(deployment: Deployment, store: Store, owner: str, stored: Stored) -> Js
     history.add(deployment, state, seen.fleet.events, clock.now())
     history.add(deployment, state, history.without_repeats(state, actions), clock.now())
 
-    failed_calls = []
+    failed_calls = act.cancel_hooks(deployment, state)
     if actions and not deployment.settings.observe_only:
         actor = act.Actor(deployment, state, seen, save=partial(store.save, owner, state))
         failed_calls += actor.carry_out(actions)

@@ -38,6 +38,7 @@ run "a_bad_value_is_refused_by_its_own_variable" {
     scale_out_delay              = "25h"
     max_step_out                 = 0
     max_step_in                  = 1.5
+    max_scale_in_percent         = 0
     sns_topic_arn                = "ops"
     name                         = "-web"
     function                     = { memory_mb = 127 }
@@ -48,7 +49,7 @@ run "a_bad_value_is_refused_by_its_own_variable" {
     var.ebs_kms_key_arns, var.warmup, var.unhealthy_grace, var.outside_start_grace, var.hooks,
     var.alarm_slots, var.time_for_full_metric_refresh, var.scale_in_threshold, var.scale_in_delay,
     var.scale_out_delay, var.max_step_out, var.max_step_in, var.sns_topic_arn, var.name,
-    var.function,
+    var.max_scale_in_percent, var.function,
   ]
 }
 

@@ -1,4 +1,4 @@
-"""Random load, faults and crashes, with the promises checked at each call that could break one."""
+"""Crashes and overlaps, and random faults under settings that test_promises.py leaves alone."""
 
 import contextlib
 import random
@@ -128,7 +128,7 @@ def mend(machine):
     machine.start_error = machine.stop_error = machine.falls_back = ""
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(6))
 def test_promises_hold_under_random_trouble(world, seed):
     dice = random.Random(seed)
     minimum = dice.randint(1, 4)

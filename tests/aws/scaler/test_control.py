@@ -78,12 +78,20 @@ def test_a_scale_in_takes_at_most_a_quarter_or_two_in_ten_minutes(world, size, l
     assert sum(drained) > limit
 
 
-def test_max_step_in_replaces_that_limit(world):
-    world.deploy(max_step_in=30)
+@pytest.mark.parametrize(
+    ("settings", "drained"),
+    [
+        ({"max_step_in": 30}, 3),
+        ({"max_scale_in_percent": 50}, 6),
+        ({"max_scale_in_percent": 100}, 10),
+    ],
+)
+def test_only_max_scale_in_percent_changes_that_limit(world, settings, drained):
+    world.deploy(**settings)
     world.add_fleet(12)
     world.cpu = 1
 
-    assert len(acted(world.run(6), "drain")) == 10
+    assert len(acted(world.run(6), "drain")) == drained
 
 
 def test_a_pin_overrides_the_score_until_it_ends(world):

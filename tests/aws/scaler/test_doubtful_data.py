@@ -111,9 +111,12 @@ def test_late_data_is_not_silence_though_the_alarm_takes_it_so(world, metric, mi
     assert not problems(answers)
 
 
+@pytest.mark.parametrize(("cpu", "is_idle"), [(3, True), (40, False), (None, False)])
 @pytest.mark.parametrize("expression", [None, "FILL(m1, 0)"])
-def test_silence_after_a_busy_reading_is_idleness_only_after_15_minutes(world, metric, expression):
-    metric.values = {"m1": 80}
+def test_silence_is_idleness_only_after_15_minutes_and_if_cpu_agrees(
+    world, metric, expression, cpu, is_idle
+):
+    metric.values, world.cpu = {"m1": 80}, cpu
     plain = {"Statistic": "Sum", "TreatMissingData": "notBreaching"}
     metric.watch(expression, **({} if expression else plain))
     world.run(8)
@@ -122,8 +125,8 @@ def test_silence_after_a_busy_reading_is_idleness_only_after_15_minutes(world, m
 
     assert {round(answer["formula_score"], 2) for answer in waiting} == {0.8}
     assert not changed(waiting)
-    assert acted(idle, "drain")
-    assert not problems(waiting + idle)
+    assert bool(acted(idle, "drain")) is is_idle
+    assert bool(problems(waiting + idle)) is not is_idle
 
 
 def test_an_alarm_that_late_data_has_cleared_is_no_reason_to_shrink(world, metric):
@@ -298,18 +301,16 @@ def test_a_per_minute_sum_scores_the_same_under_basic_monitoring(world, math, de
     assert max(answer["formula_score"] for answer in answers) == pytest.approx(0.8)
 
 
-def report_credits(world, balance, surplus=0):
+def report_credits(world, balance):
     """`balance` is a function of the minutes since now. Each figure is five minutes late."""
     began = world.cloud.now
 
     def report(minute):
         for machine in world.running if minute % 300 == 0 else ():
             place, left = {"InstanceId": machine.id}, max(0, balance((minute - began) / 60))
-            for name, value in {
-                "CPUCreditBalance": left,
-                "CPUSurplusCreditBalance": surplus,
-            }.items():
-                world.cloudwatch.publish("AWS/EC2", name, place, minute, value, minute + 300)
+            world.cloudwatch.publish(
+                "AWS/EC2", "CPUCreditBalance", place, minute, left, minute + 300
+            )
 
     world.each_minute.append(report)
 
@@ -322,9 +323,7 @@ def test_instances_that_are_out_of_cpu_credits_count_as_full(world):
 
     assert not acted(answers, "drain")
     assert acted(answers, "start")
-    assert any(
-        "10 of its instances are out of CPU credits" in problem for problem in problems(answers)
-    )
+    assert any("CPU credits have run out" in problem for problem in problems(answers))
 
 
 def test_credits_that_have_run_out_since_their_last_figure_are_no_reason_to_shrink(world):
@@ -340,14 +339,19 @@ def test_credits_that_have_run_out_since_their_last_figure_are_no_reason_to_shri
 
 
 @pytest.mark.parametrize(
-    ("balance", "surplus"),
-    [(lambda _: 200, 0), (lambda minutes: minutes / 10, 0), (lambda _: 0, 30), (None, None)],
+    ("balance", "mode"),
+    [
+        (lambda _: 200, "standard"),
+        (lambda minutes: minutes / 10, "standard"),
+        (lambda _: 0, "unlimited"),
+        (None, "standard"),
+    ],
     ids=["plenty", "earning", "unlimited", "unreported"],
 )
-def test_burstable_instances_that_are_idle_are_scaled_in(world, balance, surplus):
-    world.add_fleet(4, 2, type="t4g.small")
+def test_burstable_instances_that_are_idle_are_scaled_in(world, balance, mode):
+    world.add_fleet(4, 2, type="t4g.small", cpu_credits=mode)
     if balance:
-        report_credits(world, balance, surplus)
+        report_credits(world, balance)
     world.cpu = 10
     answers = world.run(25)
 

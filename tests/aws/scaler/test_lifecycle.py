@@ -158,7 +158,7 @@ def test_no_step_in_while_someone_else_has_instances_out_of_the_group(world):
     world.run(1)
     world.elb.deregister_targets(group.arn, [{"Id": machine.id} for machine in taken_out])
     world.cpu = 5
-    for _ in range(20):
+    for _ in range(55):
         world.run(1)
         assert len(world.serving) >= 2
 

@@ -1,5 +1,7 @@
 """What keeps the fleet from its size is a problem at every tick, and nothing else is one."""
 
+import math
+
 import pytest
 
 from dev.sim.scaler.ec2 import Change
@@ -43,6 +45,7 @@ def test_a_problem_ends_with_its_cause_though_another_guard_holds(world):
     world.elb.deregister_targets(group.arn, [{"Id": fleet[0].id}])
     assert always_a_problem(world.run(1), "is not taking traffic")
 
+    world.elb.register_targets(group.arn, [{"Id": fleet[0].id}])
     assert not problems(world.run(6)[2:])
 
 
@@ -78,10 +81,9 @@ def test_a_start_that_stays_pending_is_replaced_and_may_still_come_up(world):
 
 def test_a_drain_that_never_ends_is_a_problem(world):
     world.add_fleet(3)
-    group = world.add_group()
+    world.add_group(delay=math.inf)
     world.cpu = 10
     (leaving,) = (world.ec2.machines[key] for key in acted(world.run(5), "drain"))
-    world.each_minute.append(lambda _: group.attach(leaving))
     answers = world.run(125)
 
     assert always_a_problem(answers[-3:], f"{leaving.id} has been draining for over 2h")

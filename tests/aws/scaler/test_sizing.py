@@ -203,12 +203,13 @@ def test_an_instance_stuck_in_alarm_adds_few_and_is_a_problem(world, points):
     assert problems(carry(world, [0.6] * 5)) == ""
 
 
-def test_an_ordinary_surge_is_no_problem(world):
+def test_a_surge_is_a_problem_only_while_it_outruns_the_fleet(world):
     slow_fleet(world, 3, 27)
     carried = carry(world, [2] * 15 + [14] * 80)
 
     assert carried.running[-1] >= 19
-    assert not any(answer["problems"] for answer in carried.answers[15:])
+    assert not any(answer["problems"] for answer in carried.answers[15:35] + carried.answers[-10:])
+    assert "the load outruns it" in carried.answers[44]["problems"][0]
 
 
 def test_an_alarm_grows_the_fleet_at_once_and_again_while_cpu_is_silent(world):

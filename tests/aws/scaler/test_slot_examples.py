@@ -22,7 +22,7 @@ class Service:
 
     def __init__(self, world, slots):
         self.world, self.slow_database = world, False
-        self.queue = world.sqs.create("jobs")
+        self.queue, self.jobs = world.sqs.create("jobs"), []
         alarm = yaml.safe_load(ALARM_FILE.replace("{InstanceId}", "__alarmloop_InstanceId__"))
         world.deploy(slots, {key: alarm for key, text in slots.items() if text.startswith("file:")})
         quiet = {"TreatMissingData": "notBreaching"}
@@ -39,10 +39,11 @@ class Service:
         return 3.0 if self.slow_database or self.busy > 0.9 else 0.22
 
     def report(self, minute):
-        while self.queue.waiting < self.world.load / 0.75:
+        while len(self.jobs) < self.world.load / 0.75:
             self.queue.send()
-        while self.queue.waiting >= self.world.load / 0.75 + 1:
-            self.queue.delete(self.queue.receive())
+            self.jobs.append(self.queue.receive())
+        while len(self.jobs) >= self.world.load / 0.75 + 1:
+            self.queue.delete(self.jobs.pop())
         for machine in self.world.serving:
             place = {"InstanceId": machine.id, "name": "nvme0n1"}
             busy = 60_000 * min(self.busy, 1)

@@ -123,16 +123,16 @@ resource "aws_s3_object" "cpu" {
 module "scaler" {
   source = "GIT//modules/scaler"
 
-  name                = var.name
-  max_instances       = 4
-  max_step_in         = 2 # The default would make each scale-in wait ten minutes for the last.
-  warmup              = "0s"
-  outside_start_grace = "0s"
-  scale_in_delay      = "10s"
-  target_group_arns   = [aws_lb_target_group.web.arn]
-  sns_topic_arn       = aws_sns_topic.this["scaler"].arn
-  placeholders        = { Namespace = local.namespace }
-  dashboard           = true
+  name                 = var.name
+  max_instances        = 4
+  max_scale_in_percent = 100 # The default would make each scale-in wait ten minutes for the last.
+  warmup               = "0s"
+  outside_start_grace  = "0s"
+  scale_in_delay       = "10s"
+  target_group_arns    = [aws_lb_target_group.web.arn]
+  sns_topic_arn        = aws_sns_topic.this["scaler"].arn
+  placeholders         = { Namespace = local.namespace }
+  dashboard            = true
 
   # One alarm from three sources, so the group scores it once.
   alarm_slots = {

@@ -92,8 +92,10 @@ def test_a_slot_without_data_holds_the_fleet_unless_silence_means_zero(missing_i
     assert score([per_instance([90, 90]), silent], 2).direction(0.66) == "out"
 
 
-@pytest.mark.parametrize(("start", "mean"), [(-600, 4), (0, 4), (30, 7), (90, 6), (600, 2)])
-def test_the_mean_size_over_a_period(start, mean):
+@pytest.mark.parametrize(
+    ("start", "mean"), [(-600, 4), (0, 4), (30, 40 / 7), (90, 10 / 3), (600, 2)]
+)
+def test_the_harmonic_mean_size_over_a_period(start, mean):
     recent = Recent().with_size(4, 0).with_size(4, 30).with_size(10, 60).with_size(2, 120)
 
-    assert recent.mean_size(start, start + 60) == mean
+    assert recent.mean_size(start, start + 60) == pytest.approx(mean)

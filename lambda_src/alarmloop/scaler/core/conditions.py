@@ -5,7 +5,7 @@ diagnosis.py finds the conditions that hold, and docs/scaler.md is tested agains
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ class Condition(Enum):
     ALARMS_PENDING = SCORE, STALLED_2H, "slot {}: its alarms are not all in place yet"
     DATA_DUE = SCORE, STALLED_2H, "slot {}: its next datapoint is due"
     DATA_OUTDATED = SCORE, STALLED_2H, "slot {}: its data is older than the last change of size"
-    DATA_SPARSE = SCORE, STALLED_2H, "slot {}: only {} of {} instances have fresh data"
+    DATA_SPARSE = SCORE, STALLED_2H, "slot {}: fresh data has come from only {} of {} instances"
     PAST_THRESHOLD = SCORE, STALLED_2H, (
         "slot {}: its metric is past the threshold, but not in ALARM"
     )
@@ -60,7 +60,7 @@ class Condition(Enum):
 
     # Guards of one instance. Another may be stopped in its place.
     PROTECTED = DRAIN, NEVER, "it is tagged alarmloop:protected"
-    OUTSIDE_START = DRAIN, NEVER, "something else started it, so it is left on for {} more"
+    OUTSIDE_START = DRAIN, NEVER, "something else started or moved it, so it is left on for {} more"
     OTHER_GROUP = DRAIN, STALLED, (
         "it is in {}, which is not in target_group_arns and lacks the fleet's tags"
     )
@@ -71,6 +71,10 @@ class Condition(Enum):
     )
     STOP_REFUSED = DRAIN, STALLED, "EC2 refused to stop it: {}"
     HOOK_REFUSED = DRAIN, AT_ONCE, "before_stop could not be sent to it: {}"
+    UNDRAINED = DRAIN, STALLED, (
+        "nothing shows that its work is done: put the fleet in a target group, "
+        "set hooks.before_stop, or set allow_undrained_stops"
+    )
     BUSY = SCORE, STALLED_2H, (
         "it is at {:.0f}% CPU, and no load balancer or hook lets its work finish"
     )
@@ -82,14 +86,17 @@ class Condition(Enum):
     )
     GROUP_MISSING = NOTHING, AT_ONCE, "no target group of instances has the ARN {}"
     GROUP_EMPTIED = NOTHING, AT_ONCE, "most of the running instances are not in {}"
-    NO_SPARES = NOTHING, AT_ONCE, "the fleet cannot grow: {} more are needed than can be started"
+    NO_SPARES = NOTHING, AT_ONCE, "the fleet cannot grow: it needs {} more than can be started"
     AT_MAXIMUM = NOTHING, AT_ONCE, "the fleet cannot grow: max_instances is {}"
     STARTS_FAILING = NOTHING, AT_ONCE, "the fleet cannot grow: the last {} starts have failed"
+    ZONE_FAILING = NOTHING, AT_ONCE, (
+        "the fleet cannot grow: the only spares are in {}, where instances have lately failed"
+    )
     HOOK_FAILED = NOTHING, AT_ONCE, "{} keeps running, as {}"
     STRANDED = NOTHING, AT_ONCE, "{} cannot serve, and is not stopped, as {}"
     SLOW_TO_LEAVE = NOTHING, AFTER_2H, "{} has been {} for over 2h"
     OUT_OF_CREDITS = NOTHING, AT_ONCE, (
-        "slot {}: {} of its instances are out of CPU credits and count as full, such as {}: "
+        "slot {}: CPU credits have run out on {}, which counts as full: "
         "use unlimited mode, or a type that is not burstable"
     )
     ALARM_STUCK = NOTHING, AFTER_15M, "slot {} is stuck in ALARM on {}, which holds the fleet up"
@@ -101,6 +108,15 @@ class Condition(Enum):
         "slot {} stays high although the fleet has grown from {} to {}: "
         "more instances do not seem to help"
     )
+    RUNAWAY = NOTHING, AFTER_15M, (
+        "slot {} stays high although the fleet has grown from {} to {}: "
+        "either the load outruns it, or more instances do not help, as with a runaway process"
+    )
+    OVERLOADED = NOTHING, AFTER_15M, "slot {} has been past its threshold for over 15m"
+    QUEUE_UNTAKEN = NOTHING, AFTER_15M, (
+        "the workers are not taking the messages: {} waiting, {} in flight, {} serving"
+    )
+    OVERSIZED = NOTHING, AFTER_15M, "the fleet is over three times the {} that it needs ({}): {}"
     ALARM_REFUSED = NOTHING, AT_ONCE, "slot {}: no alarm was made: {}"
     CALL_FAILED = NOTHING, AT_ONCE, "{} could not be {}: {}"
     HEALTH_TOPIC = NOTHING, AT_ONCE, (
@@ -128,8 +144,24 @@ class Finding(NamedTuple):
     condition: Condition
     words: str
     instance: str = ""  # Empty unless it is a condition of one instance.
-    since: float = 0.0  # Needed only where the condition's own age makes it a problem.
+    since: float = 0.0  # Where it is 0, `dated` fills in when the condition was first found.
     error_code: str = ""  # AWS's, where a call has failed.
+
+
+def dated(
+    findings: Iterable[Finding], found_at: Mapping[str, float], now: float
+) -> tuple[list[Finding], dict[str, float]]:
+    """Returns the findings, each with its age, and those ages by code for the next tick."""
+    aged = [
+        finding._replace(since=finding.since or found_at.get(finding.condition.code, now))
+        for finding in findings
+    ]
+    return aged, {finding.condition.code: finding.since for finding in aged}
+
+
+def and_more(instance_ids: Iterable[str]) -> str:
+    first, *others = sorted(instance_ids)
+    return f"{first} and {len(others)} more" if others else first
 
 
 def problems(

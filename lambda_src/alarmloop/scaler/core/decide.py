@@ -45,11 +45,16 @@ def decide(
     now: float,
 ) -> Decision:
     # Each instance is one unit of capacity, here and where on_capacity meets on_instances.
-    capacity = Capacity(len(fleet.serving), fleet.arriving, median(fleet.memory.boot_times or [0]))
+    boot_time = median(fleet.memory.boot_times or [0])
+    capacity = Capacity(len(fleet.serving), fleet.arriving, boot_time, fleet.balanced)
     formula = score(signals, len(fleet.serving))
-    demand, recent, memory = assess_demand(
+    demand, recent, learnt = assess_demand(
         settings, formula, requests, capacity, fleet.recent, memory, now
     )
+    if mode.maintenance:  # What patching does to the metrics is no load to remember.
+        recent = fleet.recent
+        learnt = memory._replace(direction=learnt.direction, since=learnt.since, highest=0.0)
+    memory = learnt
     fleet = fleet._replace(memory=fleet.memory._replace(recent=recent))
     guards = find_guards(settings, mode, fleet, formula, now)
 
@@ -65,7 +70,7 @@ def decide(
     planned = plan(settings, mode, fleet, Goal(wanted.value, step.value, reason), guards, now)
 
     size = Size(wanted.value, (*wanted.applied, *step.applied))
-    guards, stall, problems = diagnose(settings, mode, fleet, demand, size, guards, planned, now)
+    found = diagnose(settings, mode, fleet, demand, size, guards, planned, now)
     if mode.pause or settings.observe_only:
         fleet_memory = withheld(settings, fleet, now)
     else:
@@ -74,9 +79,9 @@ def decide(
         demand=demand,
         wanted=wanted.value,
         limits=size.applied,
-        guards=guards,
+        guards=found.guards,
         plan=planned,
-        problems=problems,
-        fleet_memory=fleet_memory._replace(stall=stall),
+        problems=found.problems,
+        fleet_memory=fleet_memory._replace(stall=found.stall, found_at=found.found_at),
         sizing_memory=memory,
     )

@@ -1,14 +1,25 @@
 """Finds which conditions hold: the guards before a tick plans, and the problems after it."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
 from statistics import median_low
+from typing import NamedTuple
 
 from alarmloop.durations import MINUTE, format_duration
-from alarmloop.scaler.core.conditions import Condition, Finding, problems
+from alarmloop.scaler.core.conditions import (
+    AFTER_15M,
+    NEVER,
+    Condition,
+    Finding,
+    and_more,
+    dated,
+    problems,
+)
 from alarmloop.scaler.core.fleet import hooks
 from alarmloop.scaler.core.fleet.actions import Guards, Plan
 from alarmloop.scaler.core.fleet.census import emptied_groups
 from alarmloop.scaler.core.fleet.model import (
+    ARRIVING,
     ActionKind,
     Fleet,
     Instance,
@@ -21,9 +32,10 @@ from alarmloop.scaler.core.fleet.model import (
 from alarmloop.scaler.core.fleet.selection import IDLE_CPU
 from alarmloop.scaler.core.settings import Mode, Settings
 from alarmloop.scaler.core.signals.datapoints import LONGEST_LAG
-from alarmloop.scaler.core.signals.score import Score
+from alarmloop.scaler.core.signals.score import Messages, Score
 from alarmloop.scaler.core.sizing.demand import Demand
 from alarmloop.scaler.core.sizing.limits import Size
+from alarmloop.scaler.core.sizing.symptoms import GROWTH_LIMIT
 
 MOST_FAILED_HOOKS = 2  # A broken before_stop would otherwise take every worker out of service.
 MOST_FAILED_STARTS = 2  # In a row. One alone may have had a fault of its own.
@@ -33,8 +45,21 @@ CHECKS_HOLD_FOR = 20 * MINUTE  # Longer than late data keeps a tick from checkin
 _NOT_STOPPED = tuple(phase for phase in Phase if phase is not Phase.STOPPED)
 
 
+class Diagnosis(NamedTuple):
+    guards: Guards  # With the rate limit, if it applied.
+    problems: list[str]
+    stall: Stall | None
+    found_at: Mapping[str, float]
+
+
 def find_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score, now: float) -> Guards:
-    by_instance = _busy(settings, fleet, score, now) if mode.follows_score else {}
+    proven = bool(fleet.balanced or settings.hooks.before_stop) or _messages(score) == Messages()
+    by_instance: dict[str, Finding] = {}
+    if not (proven or settings.allow_undrained_stops):
+        on = (instance.id for instance in fleet.instances if instance.state == "running")
+        by_instance = {key: Condition.UNDRAINED.found(instance=key) for key in on}
+    elif not proven and mode.follows_score:
+        by_instance = _busy(fleet, score, now)
     records, checks = fleet.records, fleet.checks
     for instance in fleet.having(*_NOT_STOPPED):
         if guard := _instance_guard(settings, instance, records[instance.id], checks, now):
@@ -51,16 +76,18 @@ def diagnose(
     guards: Guards,
     plan: Plan,
     now: float,
-) -> tuple[Guards, Stall | None, list[str]]:
-    """Returns the guards with the rate limit if it applied, any stall, and the problems."""
+) -> Diagnosis:
     if limit := wanted.limited_by("rate_limit"):
         rate_limit = Finding(Condition.RATE_LIMIT, limit.words)
         guards = guards._replace(of_fleet=[*guards.of_fleet, rate_limit])
-    findings = [*guards.of_fleet, *_of_fleet(fleet, guards, demand.formula, now)]
+    findings = [*guards.of_fleet, *_of_fleet(fleet, guards, now), *_of_slots(fleet, demand.formula)]
     if not mode.pause:
-        findings += [*demand.findings, *_of_growth(fleet, wanted, plan)]
+        findings += [*demand.findings, *_of_growth(settings, fleet, wanted, plan)]
     if not (mode.pause or mode.maintenance or settings.observe_only):
-        findings += _of_departures(fleet, guards)
+        findings += _of_departures(settings, fleet, guards, demand.formula)
+    if mode.follows_score and not settings.observe_only:
+        findings += _of_surplus(settings, mode, fleet, demand, guards, wanted, plan)
+    findings, found_at = dated(findings, fleet.memory.found_at, now)
 
     serving = len(fleet.serving)
     low = mode.follows_score and demand.score < settings.scale_in_threshold
@@ -69,9 +96,9 @@ def diagnose(
     if would_shrink and not mode.maintenance:
         stall = _follow_stall(settings, fleet, guards, plan, now)
     if stall is None:
-        return guards, None, problems(findings, now)
+        return Diagnosis(guards, problems(findings, now), None, found_at)
     lasting = [*problems(findings, now, stall.checked_at), *stall.problems]
-    return guards, stall, list(dict.fromkeys(lasting))
+    return Diagnosis(guards, list(dict.fromkeys(lasting)), stall, found_at)
 
 
 def _fleet_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score) -> Iterator[Finding]:
@@ -95,12 +122,21 @@ def _fleet_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score) ->
         yield Condition.STARTING.found()
     yield from (part.signal.doubt for part in score.slots if part.signal.doubt)
     # A deployment may have taken some out, and a scale-in could then take all the others.
-    if taken_out := [instance.id for instance in fleet.serving if not instance.ready_in_all_groups]:
-        yield Condition.OUT_OF_ROTATION.found(taken_out[0])
+    for instance in fleet.having(Phase.WITHDRAWN, Phase.SERVING):
+        if not instance.ready_in_all_groups:
+            yield Condition.OUT_OF_ROTATION.found(instance.id)
+            break
+
+
+def _messages(score: Score) -> Messages | None:
+    """Returns what the fleet's queues hold together, or None unless each has been read."""
+    queues = [part.signal.queue for part in score.slots if part.signal.slot.head == "sqs"]
+    read = [queue for queue in queues if queue is not None]
+    return Messages(*map(sum, zip(*read, strict=True))) if read and read == queues else None
 
 
 def _failed_checks(settings: Settings, checks: StopChecks) -> list[Finding]:
-    if checks.cpu_fault and not settings.hooks.before_stop:
+    if checks.cpu_fault and settings.allow_undrained_stops and not settings.hooks.before_stop:
         return [*checks.failed_reads, Condition.CPU_UNREAD.found(checks.cpu_fault)]
     return list(checks.failed_reads)
 
@@ -110,8 +146,8 @@ def _instance_guard(
 ) -> Finding | None:
     """Returns why an instance must not be stopped, whoever asks."""
     key = instance.id
-    grace_left = instance.launched_at + settings.outside_start_grace - now
-    if record.outside_start and grace_left > 0:
+    grace_ends = instance.launched_at + settings.outside_start_grace if record.outside_start else 0
+    if (grace_left := max(grace_ends, record.left_alone_until) - now) > 0:
         return Condition.OUTSIDE_START.found(format_duration(grace_left), instance=key)
     if instance.protected:
         return Condition.PROTECTED.found(instance=key)
@@ -133,9 +169,9 @@ def _instance_guard(
     return None
 
 
-def _busy(settings: Settings, fleet: Fleet, score: Score, now: float) -> dict[str, Finding]:
-    """Returns those that may be at work, where only CPU can tell that a stop would end no job."""
-    if fleet.checks.cpu is None or settings.hooks.before_stop:
+def _busy(fleet: Fleet, score: Score, now: float) -> dict[str, Finding]:
+    """Returns those that CPU shows to be at work, where the user allows a stop without proof."""
+    if fleet.checks.cpu is None:
         return {}
     cpu, guards = fleet.serving_cpu, {}
     if _sees_work_in_progress(score):
@@ -161,7 +197,7 @@ def _sees_work_in_progress(score: Score) -> bool:
     )
 
 
-def _of_fleet(fleet: Fleet, guards: Guards, score: Score, now: float) -> Iterator[Finding]:
+def _of_fleet(fleet: Fleet, guards: Guards, now: float) -> Iterator[Finding]:
     """Yields what is wrong with the fleet, whatever size it should have."""
     for arn in fleet.missing_groups:
         yield Condition.GROUP_MISSING.found(arn)
@@ -179,29 +215,77 @@ def _of_fleet(fleet: Fleet, guards: Guards, score: Score, now: float) -> Iterato
         # The first of these two ends by itself, and the second is a problem already.
         if guard and guard.condition not in (Condition.OUTSIDE_START, Condition.HOOK_REFUSED):
             yield Condition.STRANDED.found(instance.id, guard.words, instance=instance.id)
+
+
+def _of_slots(fleet: Fleet, score: Score) -> Iterator[Finding]:
     for part in score.slots:
         if spent := part.signal.out_of_credits:
-            yield Condition.OUT_OF_CREDITS.found(part.signal.slot.id, len(spent), min(spent))
+            yield Condition.OUT_OF_CREDITS.found(part.signal.slot.id, and_more(spent))
+    if (messages := _messages(score)) and messages.waiting:
+        # PerInstance may count those that wait, so a worker need hold only one message.
+        each = min(1, *(part.signal.slot.per_instance or 1 for part in score.slots))
+        if messages.in_flight < int(each * len(fleet.having(Phase.SERVING, Phase.FINISHING))):
+            yield Condition.QUEUE_UNTAKEN.found(*messages[:2], len(fleet.serving))
 
 
-def _of_growth(fleet: Fleet, wanted: Size, plan: Plan) -> Iterator[Finding]:
+def _of_growth(settings: Settings, fleet: Fleet, wanted: Size, plan: Plan) -> Iterator[Finding]:
     """Yields what keeps the fleet from growing."""
-    if (capped := wanted.limited_by("max_instances")) and capped.asked > fleet.size:
-        yield Condition.AT_MAXIMUM.found(wanted.value)
+    capped = wanted.limited_by("max_running") or wanted.limited_by("max_instances")
+    if capped and capped.asked > fleet.size:
+        yield Condition.AT_MAXIMUM.found(settings.max_instances)
+    doubtful = _last_resorts(fleet)
     if plan.shortage:
         yield plan.shortage
-    elif no_room := wanted.limited_by("max_running"):
-        yield Finding(Condition.AT_MAXIMUM, no_room.words)
+    elif doubtful and wanted.value > fleet.size - len(doubtful):
+        yield Condition.ZONE_FAILING.found(doubtful[0])
     elif fleet.memory.failed_starts >= MOST_FAILED_STARTS and wanted.value > len(fleet.serving):
         yield Condition.STARTS_FAILING.found(fleet.memory.failed_starts)
 
 
-def _of_departures(fleet: Fleet, guards: Guards) -> Iterator[Finding]:
+def _last_resorts(fleet: Fleet) -> list[str]:
+    """Returns the zone of each instance that was started in a failed zone, for want of others."""
+    failed_at = fleet.memory.zones_failed_at
+    # Once these fail their own checks, the zone's failure is newer than their start.
+    known = Condition.ZONE_FAILING.code in fleet.memory.found_at
+    return [
+        instance.zone
+        for instance in fleet.having(*ARRIVING)
+        if instance.zone in failed_at
+        and (known or fleet.records[instance.id].started_at >= failed_at[instance.zone])
+    ]
+
+
+def _of_departures(
+    settings: Settings, fleet: Fleet, guards: Guards, score: Score
+) -> Iterator[Finding]:
     """Yields each instance that should soon be off. A deregistration delay is an hour at most."""
-    for instance in fleet.having(Phase.DRAINING, Phase.RETIRING, Phase.STOPPING):
+    phases = [Phase.DRAINING, Phase.RETIRING, Phase.STOPPING]
+    if not (settings.hooks.timeout or (_messages(score) or Messages()).in_flight):
+        phases.append(Phase.FINISHING)  # No timeout will end its hook, and no job explains it.
+    for instance in fleet.having(*phases):
         key, record = instance.id, fleet.records[instance.id]
         if key not in guards.by_instance:
             yield Condition.SLOW_TO_LEAVE.found(key, record.phase, instance=key, since=record.since)
+
+
+def _of_surplus(
+    settings: Settings,
+    mode: Mode,
+    fleet: Fleet,
+    demand: Demand,
+    guards: Guards,
+    wanted: Size,
+    plan: Plan,
+) -> Iterator[Finding]:
+    """Yields a finding if far more run than are needed, unless that is the user's own choice."""
+    long_delay = settings.scale_in_delay >= AFTER_15M.seconds and wanted.limited_by("delay")
+    if demand.load is None or long_delay or settings.scale_in_threshold < 1 / GROWTH_LIMIT:
+        return
+    need = max(math.ceil(demand.load.instances), mode.minimum, 1)
+    chosen = sum(guard.condition.patience is NEVER for guard in guards.by_instance.values())
+    if fleet.running - chosen > GROWTH_LIMIT * need:
+        on = [f"{len(found)} {phase}" for phase in _NOT_STOPPED if (found := fleet.phases[phase])]
+        yield Condition.OVERSIZED.found(need, ", ".join(on), plan.reason)
 
 
 def _follow_stall(

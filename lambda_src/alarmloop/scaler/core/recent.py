@@ -68,14 +68,15 @@ class Recent(NamedTuple):
         return max(self.sizes_since(now - REMEMBERED_FOR))
 
     def mean_size(self, start: float, end: float) -> float:
+        """Returns the harmonic mean, since a period's CPU is the mean of load over size."""
         total, until = 0.0, end
         for at, serving in reversed(self.sizes):
             if at <= start:
                 break
             if at < until:
-                total += serving * (until - at)
+                total += (until - at) / max(serving, 1)
                 until = at
-        return (total + serving * (until - start)) / (end - start)
+        return round((end - start) / (total + (until - start) / max(serving, 1)), 9)
 
     def peak_load(self, since: float = 0.0) -> float:
         """Returns the highest sustained load since then, or of all that is remembered."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-from alarmloop.durations import HOUR, MINUTE, format_duration
+from alarmloop.durations import MINUTE, format_duration
 from alarmloop.records import Json, build
 from alarmloop.scaler.core.signals.slots import DEFAULT_SLOT, Slot, parse_slots
 from alarmloop.windows import Window
@@ -21,7 +21,7 @@ class Hooks(NamedTuple):
 
     before_serving: str | None = None
     before_stop: str | None = None
-    timeout: float = HOUR
+    timeout: float | None = None
 
 
 class Settings(NamedTuple):
@@ -33,6 +33,7 @@ class Settings(NamedTuple):
     max_instances: int | None = None
     max_step_out: int | None = None
     max_step_in: int | None = None
+    max_scale_in_percent: float = 25
     scale_in_threshold: float = 0.66
     scale_in_delay: float = 120
     scale_out_delay: float = 0
@@ -43,6 +44,7 @@ class Settings(NamedTuple):
     observe_only: bool = False
     outside_start_grace: float = 30 * MINUTE
     allow_instance_store_loss: bool = False
+    allow_undrained_stops: bool = False
     maintenance_windows: tuple[Window, ...] = ()
     hooks: Hooks = Hooks()
 

@@ -13,6 +13,8 @@ from alarmloop.scaler.core.recent import Recent
 from alarmloop.scaler.core.signals.readings import SignalMemory
 from alarmloop.scaler.core.sizing.demand import SizingMemory
 
+MAX_BYTES = 380 * 1024  # DynamoDB's limit is 400, for an item that also holds the override.
+
 
 class HistoryEntry(NamedTuple):
     """One line of the history: an action or an event."""
@@ -51,6 +53,7 @@ class State:
     sizing: SizingMemory = field(default_factory=SizingMemory)
     slots_digest: str = ""  # Of the slots by which the remembered loads were measured.
     registrations: Registrations = field(default_factory=dict)
+    zones: dict[str, list[str]] = field(default_factory=dict)  # The instances last seen in each.
     ecs_nodes: EcsNodes = field(default_factory=EcsNodes)
     last_actions: list[str] = field(default_factory=list)  # Digests, to tell a repeat.
     history_pending: list[HistoryEntry] = field(default_factory=list)
@@ -66,8 +69,15 @@ class State:
             self.fleet = self.fleet._replace(recent=Recent(self.fleet.recent.sizes))
 
     def pack(self) -> bytes:
+        """Returns the stored form. If it would not fit, the largest caches are dropped first."""
         # zlib's window is too short to see that each slot repeats the same instance ids.
-        return lzma.compress(records.dumps(self).encode(), preset=1)
+        packed = lzma.compress(records.dumps(self).encode(), preset=1)
+        caches = dict(self.signals.caches)
+        if len(packed) <= MAX_BYTES or not caches:
+            return packed
+        del caches[max(caches, key=lambda key: len(caches[key].polled_at))]
+        self.signals = self.signals._replace(caches=caches)
+        return self.pack()
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:

@@ -14,7 +14,10 @@ from alarmloop.scaler.core.signals.score import Score, Signal
 from alarmloop.scaler.core.signals.slots import BASE_POINTS
 
 # What an instance of that phase waits to be, in each target group.
-_AWAITED = {Phase.WARMING: "ready", Phase.DRAINING: "absent", Phase.RETIRING: "absent"}
+_AWAITED = {
+    **dict.fromkeys([Phase.WARMING, Phase.WITHDRAWN], "ready"),
+    **dict.fromkeys([Phase.DRAINING, Phase.RETIRING], "absent"),
+}
 
 
 def summary(fleet: Fleet, decision: Decision) -> Json:
@@ -94,8 +97,11 @@ def _notes_while_off(
         left = record.backoff_until - now
         wait = f"not tried again for {format_duration(left)}: " if left > 0 else ""
         yield wait + record.failure.words
+    if record.left_alone_until > now:
+        left = record.left_alone_until - now
+        yield f"something else stopped it, so it stays off for {format_duration(left)} more"
     if instance.unrouted:
-        yield f"a load balancer sends no traffic to {instance.zone}"
+        yield instance.unrouted
     elif instance.zone in fleet.memory.zones_failed_at:
         yield f"instances have lately failed in {instance.zone}"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from botocore.exceptions import ConnectionError, HTTPClientError
 
 from alarmloop import aws, clock
-from alarmloop.scaler.core.conditions import Condition, Finding
+from alarmloop.scaler.core.conditions import Condition, Finding, and_more
 from alarmloop.scaler.core.fleet.model import Failure
 
 # EC2 allows a burst of five starts, then two a second.
@@ -53,9 +53,7 @@ class Batcher:
         """Returns a finding if it gave up, and one for all of those culprits."""
         findings = [failed_call("some instances", verb, self.gave_up)] if self.gave_up else []
         if culprits:
-            first, *others = sorted(culprits)
-            who = f"{first} and {len(others)} more" if others else first
-            findings.append(failed_call(who, verb, culprits[first]))
+            findings.append(failed_call(and_more(culprits), verb, culprits[min(culprits)]))
         return findings
 
     def _try(self, batch: Sequence[str]) -> Failure | None:

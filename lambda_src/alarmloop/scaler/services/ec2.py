@@ -1,6 +1,7 @@
 """The fleet's instances, as EC2 has them, and which of them ECS uses."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from alarmloop import aws
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client
     from mypy_boto3_ec2.type_defs import FilterTypeDef, InstanceTypeDef
 
+_PAGE = 200  # A parsed instance is large, and only a little of it is kept.
 _STATES = ["pending", "running", "stopping", "stopped"]
 _ASKED_FOR = {"Client.UserInitiatedShutdown", "Client.UserInitiatedHibernate"}
 _EXCLUDING_TAGS = ("alarmloop:excluded", "clonesquad:excluded")
@@ -41,21 +43,23 @@ class Host(NamedTuple):
     """An instance with the fleet's tags, and what only the calls to AWS need of it."""
 
     instance: Instance
-    vpc: str
-    addresses: tuple[str, ...]  # The primary one first.
-    has_profile: bool
-    excluded: str  # Why it is never touched, if it is not.
+    vpc: str = ""
+    addresses: tuple[str, ...] = ()  # The primary one first.
+    has_profile: bool = False
+    excluded: str = ""  # Why it is never touched, if it is not.
 
 
-def describe(deployment: Deployment) -> list[Host]:
+def describe(deployment: Deployment, instance_ids: Sequence[str] = ()) -> list[Host]:
+    """Returns the instances with the fleet's tags: those that are named, or else all."""
     ec2: EC2Client = aws.client("ec2")
     filters: list[FilterTypeDef] = [
         {"Name": f"tag:{key}", "Values": [value]} for key, value in deployment.fleet_tags.items()
     ]
     filters.append({"Name": "instance-state-name", "Values": _STATES})
-    # Small pages, since a parsed instance is large and only a little of it is kept.
-    pages = ec2.get_paginator("describe_instances").paginate(
-        Filters=filters, PaginationConfig={"PageSize": 200}
+    paginate = ec2.get_paginator("describe_instances").paginate
+    pages = chain.from_iterable(
+        [paginate(Filters=filters, InstanceIds=batch) for batch in aws.batches(instance_ids, _PAGE)]
+        or [paginate(Filters=filters, PaginationConfig={"PageSize": _PAGE})]
     )
     hosts: dict[str, Host] = {}
     for page in pages:
@@ -75,6 +79,18 @@ def impaired(instance_ids: Sequence[str]) -> set[str]:
         for status in ec2.describe_instance_status(InstanceIds=batch)["InstanceStatuses"]
         for check in ("AttachedEbsStatus", "InstanceStatus", "SystemStatus")
         if status.get(check, {}).get("Status") == "impaired"
+    }
+
+
+def with_unlimited_credits(instance_ids: Sequence[str]) -> set[str]:
+    ec2: EC2Client = aws.client("ec2")
+    return {
+        found["InstanceId"]
+        for batch in aws.batches(instance_ids, 1000)
+        for found in ec2.describe_instance_credit_specifications(InstanceIds=batch)[
+            "InstanceCreditSpecifications"
+        ]
+        if found["CpuCredits"] == "unlimited"
     }
 
 

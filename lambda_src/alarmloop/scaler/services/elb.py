@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from alarmloop import aws, clock
-from alarmloop.scaler.core.fleet.model import Membership, group_name
+from alarmloop.scaler.core.fleet.model import Instance, Membership, group_name
 from alarmloop.scaler.core.settings import Deployment
 from alarmloop.scaler.core.state import Registration, Registrations
 from alarmloop.scaler.services.ec2 import Host
@@ -86,17 +86,18 @@ class TargetGroups:
         self._enabled_zones = self._read_zones([group for group in self.own if group.vpc in vpcs])
         return self
 
-    def memberships(self, instance_id: str) -> dict[str, Membership]:
-        return {group.arn: self._membership(group, instance_id) for group in self.own}
-
-    def unrouted(self, instance_id: str) -> bool:
-        instance = self._hosts[instance_id].instance
+    def placed(self, instance: Instance) -> Instance:
+        """Returns the instance with its place in each group, and whether traffic reaches it."""
+        if instance.unrouted:  # EC2 has not said which addresses are its own.
+            return instance._replace(groups={group.arn: "unknown" for group in self.own})
         if instance.state == "stopped":
-            return any(instance.zone not in zones for zones in self._enabled_zones)
-        return any(
-            target.unrouted
-            for group in self.own
-            for target in self._targets[group].get(instance_id, [])
+            unrouted = any(instance.zone not in zones for zones in self._enabled_zones)
+        else:
+            found = (self._targets[group].get(instance.id, []) for group in self.own)
+            unrouted = any(target.unrouted for targets in found for target in targets)
+        return instance._replace(
+            groups={group.arn: self._membership(group, instance.id) for group in self.own},
+            unrouted=f"a load balancer sends no traffic to {instance.zone}" if unrouted else "",
         )
 
     def request_sources(self) -> list[tuple[str, str]]:

@@ -1,19 +1,22 @@
 """A queue's length, from SQS itself: CloudWatch has it minutes late, and not for an idle queue."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from alarmloop import aws
+from alarmloop.scaler.core.signals.score import Messages
 
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
 
+_COUNTS: Final = (
+    "ApproximateNumberOfMessages",
+    "ApproximateNumberOfMessagesNotVisible",
+    "ApproximateNumberOfMessagesDelayed",
+)
 
-def messages(queue_name: str) -> int:
-    """Returns those waiting plus those in flight. Delayed messages need no worker yet."""
+
+def messages(queue_name: str) -> Messages:
     sqs: SQSClient = aws.client("sqs")
-    counts = sqs.get_queue_attributes(
-        QueueUrl=sqs.get_queue_url(QueueName=queue_name)["QueueUrl"],
-        AttributeNames=["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"],
-    )["Attributes"]
-    waiting = int(counts["ApproximateNumberOfMessages"])
-    return waiting + int(counts["ApproximateNumberOfMessagesNotVisible"])
+    url = sqs.get_queue_url(QueueName=queue_name)["QueueUrl"]
+    counts = sqs.get_queue_attributes(QueueUrl=url, AttributeNames=_COUNTS)["Attributes"]
+    return Messages(*(int(counts[name]) for name in _COUNTS))

@@ -1,6 +1,7 @@
 """Hooks, as Systems Manager commands. The documents take no parameters, so no text reaches them."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -64,8 +65,27 @@ def read(runs: Mapping[str, HookRun]) -> dict[str, Command]:
             if (run := runs.get(listed["InstanceId"])) and listed.get("Comment") == _comment(run):
                 status = (listed.get("StatusDetails") or listed["Status"]).replace(" ", "")
                 detail = f"command {listed['CommandId']} ended as {status}"
-                found[listed["InstanceId"]] = Command(_STATES.get(status, "failed"), detail)
+                state = _STATES.get(status, "failed")
+                found[listed["InstanceId"]] = Command(state, listed["CommandId"], detail)
+    # A command also shows as in progress while its agent is dead.
+    for key in _offline([key for key, command in found.items() if command.state == "running"]):
+        found[key] = found[key]._replace(state="waiting")
     return found
+
+
+def cancel(command: Command, instance_id: str) -> None:
+    ssm: SSMClient = aws.client("ssm")
+    with contextlib.suppress(ssm.exceptions.InvalidCommandId, ssm.exceptions.InvalidInstanceId):
+        ssm.cancel_command(CommandId=command.id, InstanceIds=[instance_id])
+
+
+def _offline(instance_ids: Sequence[str]) -> Iterator[str]:
+    for batch in aws.batches(instance_ids, BATCH):
+        ssm: SSMClient = aws.client("ssm")
+        nodes = ssm.describe_instance_information(
+            Filters=[{"Key": "InstanceIds", "Values": batch}], MaxResults=BATCH
+        )["InstanceInformationList"]
+        yield from (node["InstanceId"] for node in nodes if node["PingStatus"] != "Online")
 
 
 def _comment(run: HookRun) -> str:

@@ -1,13 +1,13 @@
 """What is done now, and to which instances: a step towards the size, and each one's next move."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from alarmloop.scaler.core.conditions import Blocks, Condition, Finding
 from alarmloop.scaler.core.fleet import hooks, selection
-from alarmloop.scaler.core.fleet.census import emptied_groups
 from alarmloop.scaler.core.fleet.model import (
     LEAVING,
+    UNREGISTERED,
     Action,
     ActionKind,
     Fleet,
@@ -155,7 +155,7 @@ def _shrink(fleet: Fleet, goal: Goal, guards: Guards) -> Plan:
     chosen = selection.to_drain(fleet, free, min(step, len(serving) - goal.wanted - unsettled))
     if len(chosen) == step:
         return Plan([Action(ActionKind.DRAIN, chosen, goal.reason)], goal.reason)
-    reason = f"{goal.reason}; {len(kept)} serving instances cannot be stopped"
+    reason = f"{goal.reason}; {len(kept)} of those that serve cannot be stopped"
     return Plan([Action(ActionKind.DRAIN, chosen, reason)] if chosen else [], reason, kept=kept)
 
 
@@ -163,16 +163,16 @@ def _arrivals(
     settings: Settings, fleet: Fleet, now: float
 ) -> Iterator[tuple[Instance, _Move | None]]:
     """Yields each instance's next move into service."""
-    records, emptied = fleet.records, emptied_groups(fleet, now)
+    records = fleet.records
     for instance in fleet.phases[Phase.BOOTING]:
         yield instance, _booting(settings, instance, records[instance.id], now)
     for instance in fleet.phases[Phase.WARMING]:
         yield instance, _warming(settings, instance, records[instance.id], now)
-    for instance in fleet.serving:
-        if instance.groups:
-            yield instance, _serving(instance, records[instance.id], emptied, now)
-    for instance in fleet.phases[Phase.UNHEALTHY]:
-        yield instance, _register(instance, records[instance.id], now)
+    for instance in fleet.having(Phase.SERVING, Phase.UNHEALTHY):
+        if not instance.ready_in_all_groups:
+            yield instance, _register(instance, records[instance.id], now)
+    for instance in fleet.phases[Phase.WITHDRAWN]:
+        yield instance, _withdrawn(fleet, instance)
 
 
 def _booting(
@@ -195,20 +195,18 @@ def _warming(
     return None
 
 
-def _serving(
-    instance: Instance, record: InstanceRecord, emptied: Collection[str], now: float
-) -> _Move | None:
-    if move := _register(instance, record, now):
-        return move
-    for group in emptied:
-        if instance.groups[group] == "draining":
-            return _Move(ActionKind.REGISTER, f"{group_name(group)} was emptied")
+def _withdrawn(fleet: Fleet, instance: Instance) -> _Move | None:
+    """Returns a recall if several have left a group and none is left in it, which is an outage."""
+    on = [other for other in fleet.instances if other.state == "running"]
+    for group in instance.groups if fleet.phases[Phase.WITHDRAWN][1:] else ():
+        if all(other.groups.get(group) in UNREGISTERED for other in on):
+            return _Move(ActionKind.RECALL, f"{group_name(group)} was emptied")
     return None
 
 
 def _register(instance: Instance, record: InstanceRecord, now: float) -> _Move | None:
     memberships = instance.groups.values()
-    # A warming one that still shows as draining was recalled. A serving one was taken out by hand.
+    # A warming one that still shows as draining was recalled.
     recalled = record.phase is Phase.WARMING and "draining" in memberships
     if (recalled or "absent" in memberships) and record.may_join(now):
         return _Move(ActionKind.REGISTER, "it is warm, and not yet in every target group")
@@ -222,7 +220,7 @@ def _keep_from_traffic(settings: Settings, instance: Instance, now: float) -> _M
     a pause, runs before_serving where it is.
     """
     new = instance.state != "running" or now - instance.launched_at < settings.warmup + STALE_READS
-    registered = set(instance.groups.values()) - {"absent", "draining", "unknown"}
+    registered = set(instance.groups.values()) - {*UNREGISTERED, "unknown"}
     if settings.hooks.before_serving and new and registered:
         return _Move(ActionKind.DRAIN, "its before_serving has yet to succeed")
     return None

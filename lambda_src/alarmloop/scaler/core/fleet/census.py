@@ -1,17 +1,22 @@
 """Sorts the instances that are seen into a Fleet, and brings its memory up to date."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from statistics import median
 
-from alarmloop.durations import HOUR
+from alarmloop.durations import DAY, HOUR, MINUTE
+from alarmloop.scaler.core.fleet import hooks
 from alarmloop.scaler.core.fleet.model import (
     ARRIVING,
+    UNREGISTERED,
     Event,
     EventKind,
     Fleet,
     FleetMemory,
+    HookRun,
     Instance,
     InstanceRecord,
+    Patching,
     Phase,
     Records,
 )
@@ -19,6 +24,10 @@ from alarmloop.scaler.core.fleet.phases import Change, advance, enter, mark_unhe
 from alarmloop.scaler.core.settings import Mode, Settings
 
 ZONE_FAILURE_LASTS = HOUR
+PATCHING_LASTS = 30 * MINUTE  # After a maintenance window, the size from before it is known.
+SET_ASIDE_FOR = 30 * DAY
+# A before_serving is overdue after twice the usual time from the end of a warm-up to service.
+OVERDUE_AT_FIRST, OVERDUE_AT_LEAST = 10 * MINUTE, 5 * MINUTE
 
 _BOOT_TIMES_KEPT = 9
 # Looking an enum's member up is slow, and a replay does so for each instance in each minute.
@@ -31,9 +40,10 @@ def take_census(
     records: dict[str, InstanceRecord] = {}
     changes: dict[str, Change] = {}
     for instance in instances:
-        record = earlier.records.get(instance.id)
+        record = earlier.records.get(instance.id) or _returning(instance, earlier)
         if record is None or not _at_rest(instance, record):
-            changes[instance.id] = advance(settings, mode, instance, record, now)
+            change = advance(settings, instance, record, now)
+            changes[instance.id] = _overdue(settings, change, earlier.boot_times, now)
             record = changes[instance.id].record
         records[instance.id] = record
 
@@ -74,19 +84,20 @@ def take_census(
         failed_starts=sum(phase in ARRIVING for phase in dropped),
         events=events,
     )
-    return fleet._replace(memory=_remember(mode, fleet, earlier, now))
+    to_cancel = {**earlier.to_cancel, **_given_up(fleet, earlier, changes)}
+    return fleet._replace(memory=_remember(mode, fleet, earlier, now)._replace(to_cancel=to_cancel))
 
 
 def emptied_groups(fleet: Fleet, now: float) -> list[str]:
-    """Returns the groups that have lost most of their targets: more than a deployment takes."""
-    expected = fleet.serving + [
+    """Returns the groups that lack most of the instances that belong in them."""
+    expected = fleet.having(Phase.SERVING, Phase.WITHDRAWN) + [
         instance
         for instance in fleet.phases[Phase.WARMING]
         if (record := fleet.records[instance.id]).outside_start and record.may_join(now)
     ]
 
     def missing_from(group: str) -> int:
-        return sum(instance.groups[group] in ("absent", "draining") for instance in expected)
+        return sum(instance.groups[group] in UNREGISTERED for instance in expected)
 
     groups = expected[0].groups if expected else ()
     return [group for group in groups if 2 * missing_from(group) > len(expected)]
@@ -101,8 +112,38 @@ def _at_rest(instance: Instance, record: InstanceRecord) -> bool:
         and instance.state == "running"
         and instance.launched_at <= record.since
         and not (instance.impaired or instance.unrouted or record.hook)
-        and not (instance.groups and "unhealthy" in instance.groups.values())
+        and record.groups == len(instance.groups)
+        and instance.ready_in_all_groups
     )
+
+
+def _returning(instance: Instance, earlier: FleetMemory) -> InstanceRecord | None:
+    """Returns a record that was set aside. Someone may have started its worker again since."""
+    record = earlier.set_aside.get(instance.id)
+    if record and record.hook and not (instance.command and instance.command.state == "running"):
+        return record._replace(hook=record.hook._replace(state="due"))
+    return record
+
+
+def _overdue(settings: Settings, change: Change, boot_times: Sequence[float], now: float) -> Change:
+    """Returns it as no longer on its way, if its before_serving runs far longer than usual."""
+    record, run = change.record, change.record.hook
+    if not (record.phase is Phase.WARMING and run and run.state in hooks.AWAITED):
+        return change
+    allowed = 2 * (median(boot_times) - settings.warmup) if boot_times else OVERDUE_AT_FIRST
+    if now - run.requested_at < max(allowed, OVERDUE_AT_LEAST):
+        return change
+    return Change(record._replace(phase=Phase.OVERDUE), dropped_from=Phase.WARMING)
+
+
+def _given_up(fleet: Fleet, earlier: FleetMemory, changed: Collection[str]) -> dict[str, HookRun]:
+    runs = {}
+    for instance in (instance for instance in fleet.instances if instance.id in changed):
+        before = earlier.records.get(instance.id) or earlier.set_aside.get(instance.id)
+        run = before.hook if before else None
+        if run and hooks.given_up(run, fleet.records[instance.id].hook, instance.command):
+            runs[instance.id] = run
+    return runs
 
 
 def _remember(mode: Mode, fleet: Fleet, earlier: FleetMemory, now: float) -> FleetMemory:
@@ -118,7 +159,25 @@ def _remember(mode: Mode, fleet: Fleet, earlier: FleetMemory, now: float) -> Fle
         zones_failed_at={} if mode.maintenance else _zone_failures(fleet, now),
         boot_times=(*earlier.boot_times, *booted)[-_BOOT_TIMES_KEPT:],
         failed_starts=fleet.failed_starts + (0 if grew else earlier.failed_starts),
+        set_aside=_set_aside(fleet, earlier, now),
+        patching=_patching(mode, fleet, now),
     )
+
+
+def _set_aside(fleet: Fleet, earlier: FleetMemory, now: float) -> Records:
+    known = {**earlier.set_aside, **earlier.records}
+    return {
+        key: known[key]
+        for key in known.keys() - fleet.records.keys()
+        if known[key].phase is Phase.FINISHING and now - known[key].since < SET_ASIDE_FOR
+    }
+
+
+def _patching(mode: Mode, fleet: Fleet, now: float) -> Patching | None:
+    last = fleet.memory.patching
+    if last and now - last.open_at >= PATCHING_LASTS:
+        last = None
+    return Patching(last.size_before if last else fleet.size, now) if mode.maintenance else last
 
 
 def _boot_times(fleet: Fleet, earlier: Records) -> list[float]:
@@ -127,7 +186,8 @@ def _boot_times(fleet: Fleet, earlier: Records) -> list[float]:
     return [
         record.since - instance.launched_at
         for instance in fleet.serving
-        if (record := records[instance.id]).started_at and earlier[instance.id].phase in ARRIVING
+        if (record := records[instance.id]).started_at
+        and earlier[instance.id].phase in (*ARRIVING, Phase.OVERDUE)
     ]
 
 

@@ -6,13 +6,16 @@ SendCommand cannot be repeated safely. So a run is stored as requested before th
 sent again only if no command turns up.
 """
 
-from alarmloop.durations import HOUR, MINUTE, format_duration
+from alarmloop.durations import DAY, HOUR, MINUTE, format_duration
 from alarmloop.scaler.core.fleet.model import Command, CommandState, Event, EventKind, HookRun
-from alarmloop.scaler.core.settings import Mode, Settings
+from alarmloop.scaler.core.settings import Settings
 
 LISTED_WITHIN = 90  # A command that was sent is listed by then.
 DELIVERED_WITHIN = 5 * MINUTE
 RETRY_AFTER = HOUR  # For a before_stop that failed, or could not be sent.
+PROOF_LASTS = 3 * MINUTE  # After that, a reboot or a person may have started the worker again.
+# Where hooks.timeout is unset, as in modules/scaler/hooks.tf. Systems Manager allows two days.
+LONGEST_RUN = {"before_serving": HOUR, "before_stop": 2 * DAY}
 
 AWAITED = ("requested", "sent", "running")
 ENDED = ("succeeded", "timed_out", "failed")
@@ -30,7 +33,7 @@ def removed(settings: Settings, run: HookRun) -> bool:
 
 
 def requested(settings: Settings, run: HookRun, now: float) -> HookRun:
-    timeout = settings.hooks.timeout
+    timeout = settings.hooks.timeout or LONGEST_RUN[run.name]
     return run._replace(state="requested", since=now, requested_at=int(now), timeout=timeout)
 
 
@@ -44,7 +47,7 @@ def follow(settings: Settings, run: HookRun, command: Command | None, now: float
     match command.state:
         case "unlisted" if run.state == "requested":
             return run._replace(state="due") if waited >= LISTED_WITHIN else run
-        case "unlisted" | "waiting" if run.state != "running":
+        case "unlisted" | "waiting" if (run.state, command.state) != ("running", "unlisted"):
             if waited < DELIVERED_WITHIN:
                 return run._replace(state="sent")
             return _ended(run, "failed", "its Systems Manager agent does not answer", now)
@@ -54,18 +57,26 @@ def follow(settings: Settings, run: HookRun, command: Command | None, now: float
             return _ended(run, "succeeded", "", now)
         case "failed":
             return _ended(run, "failed", command.detail, now)
-    # Systems Manager enforces the timeout too, but not on an instance that has gone silent.
-    if command.state == "timed_out" or waited >= run.timeout:
+        case "timed_out" if now - run.requested_at < run.timeout:  # The agent's word for a kill.
+            return _ended(run, "failed", f"command {command.id} was killed", now)
+    if command.state != "timed_out" and waited < run.timeout:
+        return run
+    if settings.hooks.timeout:  # A clock proves nothing, but this is the user's leave to stop.
         return _ended(run, "timed_out", "", now)
-    return run
+    return _ended(run, "failed", f"it did not end within {format_duration(run.timeout)}", now)
 
 
-def due_again(settings: Settings, mode: Mode, run: HookRun, now: float) -> bool:
+def given_up(before: HookRun, after: HookRun | None, command: Command | None) -> bool:
+    """Returns whether a run is no longer awaited, although its command may yet be delivered."""
+    awaited = after is not None and after.state in AWAITED
+    return before.state in AWAITED and not awaited and not (command and command.ended)
+
+
+def due_again(settings: Settings, run: HookRun, now: float) -> bool:
     """Returns whether a before_stop that is over must be sent once more."""
     if run.state in ("failed", "refused"):
         return _may_retry(settings, run, now)
-    # Patching may reboot the instance, and so start its worker again.
-    return run.state in ALLOWS_STOP and mode.maintenance
+    return run.state in ALLOWS_STOP and now - run.since > PROOF_LASTS
 
 
 def stop_hook_refused(run: HookRun | None) -> bool:

@@ -11,6 +11,7 @@ from alarmloop.scaler.core.recent import Recent
 
 # An instance's place in one target group. `ready` is registered, with no failing health check.
 Membership = Literal["absent", "initial", "ready", "unhealthy", "draining", "unknown"]
+UNREGISTERED = ("absent", "draining")
 HookName = Literal["before_serving", "before_stop"]
 CommandState = Literal["waiting", "running", "succeeded", "timed_out", "failed"]
 
@@ -29,7 +30,12 @@ class Command(NamedTuple):
     """What Systems Manager says of a hook that was sent to an instance."""
 
     state: CommandState | Literal["unlisted"]
+    id: str = ""
     detail: str = ""
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ("succeeded", "timed_out", "failed")
 
 
 class Instance(NamedTuple):
@@ -45,7 +51,7 @@ class Instance(NamedTuple):
     failure: Failure | None = None  # Why it is off, if no one asked for that.
     groups: Mapping[str, Membership] = MappingProxyType({})  # The fleet's target groups, by ARN.
     impaired: bool | None = False  # None if its status checks could not be read.
-    unrouted: bool = False  # A load balancer has not enabled its zone, or has shifted away from it.
+    unrouted: str = ""  # Why its zone takes no traffic, if it does not.
     command: Command | None = None  # None if no hook is awaited, or it could not be read.
 
     @property
@@ -59,7 +65,9 @@ class Phase(StrEnum):
     STOPPED = "stopped"
     BOOTING = "booting"
     WARMING = "warming"
+    OVERDUE = "overdue"  # Its before_serving runs far longer than usual, so it no longer counts.
     SERVING = "serving"
+    WITHDRAWN = "withdrawn"  # Something else has deregistered it.
     UNHEALTHY = "unhealthy"
     DRAINING = "draining"
     RETIRING = "retiring"  # It drains because it has failed, so load never recalls it.
@@ -97,6 +105,8 @@ class InstanceRecord(NamedTuple):
     replaced_at: float = 0.0  # When another was last started in its place.
     started_at: float = 0.0  # When the scaler last asked EC2 to start it.
     outside_start: bool = False  # Something else launched or started it.
+    left_alone_until: float = 0.0  # Something else stopped, deregistered or registered it.
+    groups: int = 0  # How many of the fleet's target groups last held it.
     hook: HookRun | None = None
 
     @property
@@ -161,6 +171,13 @@ class Stall(NamedTuple):
     problems: tuple[str, ...] = ()  # What that tick found.
 
 
+class Patching(NamedTuple):
+    """The latest maintenance window."""
+
+    size_before: int
+    open_at: float  # When a tick last found it open.
+
+
 class FleetMemory(NamedTuple):
     """What one tick hands the next about the fleet."""
 
@@ -171,6 +188,11 @@ class FleetMemory(NamedTuple):
     boot_times: tuple[float, ...] = ()  # Of the last few starts: seconds until it served.
     stall: Stall | None = None
     failed_starts: int = 0  # Since the fleet last grew.
+    # Instances that were sent before_stop and then left the fleet, as by a tag. They may return.
+    set_aside: Records = MappingProxyType({})
+    to_cancel: Mapping[str, HookRun] = MappingProxyType({})  # Given up, but may still be delivered.
+    patching: Patching | None = None
+    found_at: Mapping[str, float] = MappingProxyType({})  # When each condition began, by code.
 
 
 class StopChecks(NamedTuple):
@@ -225,6 +247,11 @@ class Fleet(NamedTuple):
     def size(self) -> int:
         """How many serve or are on their way."""
         return len(self.serving) + self.arriving
+
+    @property
+    def balanced(self) -> bool:
+        """Whether it has a target group."""
+        return any(instances[0].groups for instances in self.phases.values() if instances)
 
     @property
     def running(self) -> int:

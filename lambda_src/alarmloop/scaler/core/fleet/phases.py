@@ -1,5 +1,7 @@
 """What moves an instance out of each phase.
 
+                          overdue   withdrawn
+                             |          |
     stopped -> booting -> warming -> serving -> draining -> finishing -> stopping -> stopped
                                         |                      ^
                                     unhealthy -> retiring -----+
@@ -18,8 +20,10 @@ from alarmloop.scaler.core.fleet.model import (
     ARRIVING,
     CAPACITY,
     HOOK_FAILED,
+    LEAVING,
     STILL_PENDING,
     UNHEALTHY,
+    UNREGISTERED,
     ActionKind,
     Event,
     EventKind,
@@ -30,7 +34,7 @@ from alarmloop.scaler.core.fleet.model import (
     Phase,
     group_name,
 )
-from alarmloop.scaler.core.settings import Mode, Settings
+from alarmloop.scaler.core.settings import TICK, Settings
 
 STALE_READS = 5 * MINUTE  # For this long after a start or stop, EC2 may still show the old state.
 JOIN_TIMEOUT = 10 * MINUTE  # After its warm-up, an instance has this long to pass health checks.
@@ -70,27 +74,29 @@ class Change(NamedTuple):
 
 
 def advance(
-    settings: Settings, mode: Mode, instance: Instance, record: InstanceRecord | None, now: float
+    settings: Settings, instance: Instance, record: InstanceRecord | None, now: float
 ) -> Change:
     """Returns the instance's record, brought up to date with what is seen of it."""
     if instance.state in ("stopped", "stopping"):
-        return _seen_off(instance, record or InstanceRecord(Phase.STOPPED, 0.0), now)
-    record = _seen_on(settings, instance, record, now)
+        return _seen_off(settings, instance, record or InstanceRecord(Phase.STOPPED, 0.0), now)
+    record = _seen_in_groups(settings, instance, _seen_on(settings, instance, record, now), now)
     match record.phase:
         case Phase.STOPPED:
             return _stopped(settings, instance, record, now)
         case Phase.BOOTING:
             return _booting(settings, instance, record, now)
-        case Phase.WARMING:
+        case Phase.WARMING | Phase.OVERDUE:
             return _warming(settings, instance, record, now)
         case Phase.SERVING:
             return Change(record, ailment=_ailment(instance))
+        case Phase.WITHDRAWN:
+            return _withdrawn(settings, instance, record, now)
         case Phase.UNHEALTHY:
             return _unhealthy(instance, record, now)
         case Phase.RETIRING:
             return _retiring(settings, instance, record, now)
         case Phase.FINISHING:
-            return _finishing(settings, mode, instance, record, now)
+            return _finishing(settings, instance, record, now)
         case Phase.DRAINING | Phase.STOPPING:
             return Change(record)  # Only an action, or being seen off, ends these.
         case unknown:
@@ -109,7 +115,7 @@ def after_action(
         case ActionKind.BEFORE_SERVING, _ if record.hook:
             return record._replace(hook=hooks.requested(settings, record.hook, now))
         case ActionKind.RECALL, _:
-            return record._replace(phase=Phase.WARMING, since=now, warm_at=now, started_at=0.0)
+            return _rejoining(record, now)
         case ActionKind.DRAIN, Phase.SERVING:
             return enter(record, Phase.DRAINING, now)
         case ActionKind.DRAIN, Phase.UNHEALTHY:
@@ -225,18 +231,32 @@ def _before_serving(
     """Returns it without its hook once that has succeeded, or as retiring if that has failed."""
     if not (record.hook and record.awaits_before_serving):
         return Change(record)
+    cleared = record._replace(phase=Phase.WARMING, hook=None, warm_at=max(record.warm_at, now))
     if hooks.removed(settings, record.hook):
-        return Change(record._replace(hook=None, warm_at=max(record.warm_at, now)))
+        return Change(cleared)
     run = hooks.follow(settings, record.hook, instance.command, now)
     if run.state == "succeeded":
-        return Change(record._replace(hook=None, warm_at=now), hooks.ending(instance.id, run))
+        return Change(cleared, hooks.ending(instance.id, run))
     if run.state == "refused" and now - record.warm_at < JOIN_TIMEOUT:
         run = run._replace(state="due")  # Its agent may still be starting.
     if run.state not in ("refused", "failed", "timed_out"):
         return Change(record._replace(hook=run))
     retiring = enter(record, Phase.RETIRING, now, Failure(HOOK_FAILED, hooks.describe(run)))
     retiring = retiring._replace(hook=run, failed_starts=record.failed_starts + 1)
-    return Change(retiring, hooks.ending(instance.id, run), dropped_from=Phase.WARMING)
+    return Change(retiring, hooks.ending(instance.id, run), dropped_from=record.phase)
+
+
+def _withdrawn(
+    settings: Settings, instance: Instance, record: InstanceRecord, now: float
+) -> Change:
+    """Returns it as warming once it has been put back, or its grace has run out."""
+    if "draining" in instance.groups.values():
+        return Change(record._replace(left_alone_until=now + TICK + settings.outside_start_grace))
+    if record.groups < len(instance.groups) and now < record.left_alone_until:
+        return Change(record)
+    if instance.launched_at > record.since:
+        return _booting(settings, instance, _started_outside(instance.launched_at, now), now)
+    return _warming(settings, instance, _rejoining(record, now), now)
 
 
 def _unhealthy(instance: Instance, record: InstanceRecord, now: float) -> Change:
@@ -256,12 +276,12 @@ def _retiring(settings: Settings, instance: Instance, record: InstanceRecord, no
 
 
 def _finishing(
-    settings: Settings, mode: Mode, instance: Instance, record: InstanceRecord, now: float
+    settings: Settings, instance: Instance, record: InstanceRecord, now: float
 ) -> Change:
     """Returns it with its before_stop brought up to date. Only a stop ends this phase."""
     if (earlier := record.hook) is None:
         return Change(record)
-    if hooks.due_again(settings, mode, earlier, now):
+    if hooks.due_again(settings, earlier, now):
         return Change(record._replace(hook=earlier._replace(state="due")))
     run = hooks.follow(settings, earlier, instance.command, now)
     ended = run.state != earlier.state and run.state in hooks.ENDED
@@ -274,14 +294,31 @@ def _seen_on(
     """Returns the record from which an instance that is pending or running goes on."""
     if record is None:
         return _first_seen(settings, instance, now)
-    if instance.launched_at > record.since and record.phase not in (Phase.STOPPED, *ARRIVING):
+    out_of_service = record.phase in (Phase.STOPPED, Phase.WITHDRAWN, *ARRIVING)
+    if instance.launched_at > record.since and not out_of_service:
         return _started_outside(instance.launched_at, now)  # It was stopped between two ticks.
     if record.phase is not Phase.FINISHING and hooks.refusal_expired(settings, record.hook, now):
         return record._replace(hook=None)
     return record
 
 
-def _seen_off(instance: Instance, record: InstanceRecord, now: float) -> Change:
+def _seen_in_groups(
+    settings: Settings, instance: Instance, record: InstanceRecord, now: float
+) -> InstanceRecord:
+    """Returns the record with what something else has done to the instance's registration."""
+    memberships = list(instance.groups.values())
+    if "unknown" in memberships:
+        return record
+    before, joined = record.groups, sum(found not in UNREGISTERED for found in memberships)
+    record = record._replace(groups=joined)
+    moved = record._replace(left_alone_until=now + settings.outside_start_grace)
+    belongs = record.phase in (Phase.WARMING, Phase.SERVING, Phase.UNHEALTHY)
+    if belongs and record.may_take_traffic and joined < min(before, len(memberships)):
+        return enter(moved, Phase.WITHDRAWN, now)
+    return _rejoining(moved, now) if record.phase is Phase.DRAINING and joined > before else record
+
+
+def _seen_off(settings: Settings, instance: Instance, record: InstanceRecord, now: float) -> Change:
     """Returns it as stopping or stopped, unless EC2's view may predate the scaler's own start."""
     predates_start = instance.launched_at < record.started_at - CLOCK_SKEW
     if record.phase in CAPACITY and predates_start and now - record.started_at < STALE_READS:
@@ -297,7 +334,9 @@ def _seen_off(instance: Instance, record: InstanceRecord, now: float) -> Change:
         return Change(_backed_off(phase, record.failure, record.failed_starts, now))
     if record.phase is phase:
         return Change(record)
-    off = InstanceRecord(phase, now)
+    off = InstanceRecord(phase, now, left_alone_until=record.left_alone_until)
+    if record.phase not in (Phase.STOPPED, Phase.BOOTING, *LEAVING):  # Something else stopped it.
+        off = off._replace(left_alone_until=now + settings.outside_start_grace)
     if record.failed_starts:
         off = off._replace(
             failure=record.failure,
@@ -321,6 +360,10 @@ def _first_seen(settings: Settings, instance: Instance, now: float) -> InstanceR
 
 def _started_outside(started_at: float, now: float) -> InstanceRecord:
     return InstanceRecord(Phase.BOOTING, min(started_at, now), outside_start=True)
+
+
+def _rejoining(record: InstanceRecord, now: float) -> InstanceRecord:
+    return record._replace(phase=Phase.WARMING, since=now, warm_at=now, started_at=0.0)
 
 
 def _in_service(record: InstanceRecord, since: float) -> InstanceRecord:
@@ -352,7 +395,7 @@ def _backed_off(
 def _ailment(instance: Instance, *, must_have_joined: bool = False) -> str:
     """Returns what is wrong with an instance that should be taking traffic, or nothing."""
     if instance.unrouted:
-        return f"a load balancer sends no traffic to {instance.zone}"
+        return instance.unrouted
     if instance.impaired:
         return "its EC2 status checks fail"
     for group, membership in instance.groups.items():

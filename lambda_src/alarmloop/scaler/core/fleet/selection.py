@@ -27,7 +27,8 @@ def spares(fleet: Fleet, records: Records, now: float) -> list[Instance]:
     startable = [
         instance
         for instance in fleet.phases[Phase.STOPPED]
-        if (record := records[instance.id]).phase is Phase.STOPPED and record.backoff_until <= now
+        if (record := records[instance.id]).phase is Phase.STOPPED
+        and max(record.backoff_until, record.left_alone_until) <= now
     ]
     return sorted(
         startable, key=lambda spare: (records[spare.id].failed_starts, records[spare.id].since)

@@ -30,17 +30,15 @@ class Credits(NamedTuple):
         """Returns whether to read its balance now. EC2 reports one every five minutes."""
         return self.doubtful or now - self.read_at >= BASIC_MONITORING_PERIOD
 
-    def after(self, balances: Datapoints, surplus: Datapoints, now: float) -> "Credits":
+    def after(self, balances: Datapoints, now: float) -> "Credits":
         since = self.watched_since
-        if any(value for _, value in surplus):  # Only unlimited mode has one, and is never held.
-            return Credits(since, now)
         if len(balances) < 2:
-            expected = now - since < LONGEST_LAG and (not balances or is_low(balances))
+            expected = now - since < LONGEST_LAG and (not balances or balances[0][1] < _EMPTY)
             return Credits(since, now, doubtful=expected)
         (at, balance), (before, earlier) = balances[:2]
         if balance - earlier >= _EARNING:
             return Credits(since, now)
-        if is_low(balances):
+        if balance < _EMPTY:
             return Credits(since, now, spent=True)
         spending = (earlier - balance) / (at - before)
         left = balance - spending * (now + BASIC_MONITORING_PERIOD - at)  # At the next reading.
@@ -71,7 +69,3 @@ def with_credits(cpu: Signal, credits: Mapping[str, Credits]) -> Signal:
         doubt=Condition.CPU_CREDITS.found(cpu.slot.id, held[0]),
         out_of_credits=list(full),
     )
-
-
-def is_low(balances: Datapoints) -> bool:
-    return bool(balances) and balances[0][1] < _EMPTY

@@ -15,6 +15,7 @@ BASIC_MONITORING_PERIOD = 5 * MINUTE
 LONGEST_LAG = 15 * MINUTE  # Under basic monitoring the newest datapoint can be ten minutes old.
 FILLS_FOR = 2 * MINUTE  # After its end, as a load balancer's minute does.
 FILLS_FOR_AT_FIRST = 5 * MINUTE  # Until a slot's own datapoints have shown otherwise.
+LONGEST_BOOT = 15 * MINUTE  # Allowed for, where no health check tells when a boot has ended.
 
 _REVISED_BY = 0.05  # A datapoint that changes by more was not complete.
 _FORGOTTEN = 5  # Seconds of a learnt filling time, each time that new data does not confirm it.
@@ -37,8 +38,11 @@ class Series(NamedTuple):
 
     def reported(self, now: float) -> float:
         """Returns the start of the newest period that is not invented for a late input."""
-        recent = [at for at in self.inputs if at + 2 * self.period >= now - LONGEST_LAG]
-        return min([self.datapoints[0][0], *recent])
+        return min([self.datapoints[0][0], *self._live_inputs(now)])
+
+    def invented(self, now: float) -> bool:
+        """Returns whether it is metric math over inputs that have all fallen silent."""
+        return bool(self.inputs) and not self._live_inputs(now)
 
     def has_a_past(self, now: float) -> bool:
         """Returns whether it is long enough to show how it fills. Metric math may invent a past."""
@@ -49,6 +53,9 @@ class Series(NamedTuple):
         newest, spacing = self.reported(now), self.spacing
         unfinished = fills_for + max(0, newest + spacing - now) if fills_for else 0
         return newest - math.ceil(unfinished / spacing) * spacing
+
+    def _live_inputs(self, now: float) -> list[float]:
+        return [at for at in self.inputs if at + 2 * self.period >= now - LONGEST_LAG]
 
 
 class Filling(NamedTuple):

@@ -17,6 +17,7 @@ from alarmloop.scaler.core.settings import TICK, Settings
 from alarmloop.scaler.core.signals.credits import Credits
 from alarmloop.scaler.core.signals.datapoints import (
     FILLS_FOR_AT_FIRST,
+    LONGEST_BOOT,
     LONGEST_LAG,
     Filling,
     Series,
@@ -27,6 +28,7 @@ from alarmloop.scaler.core.signals.slots import Slot
 
 POLLED_EVERY_TICK = 20
 LATE_AFTER = 45  # How long past its period a datapoint may go without a successor.
+_BOOT_MARGIN = 0.25  # Of the threshold: how much busier than every older instance a boot looks.
 _NEARLY = 0.9  # Ticks are not exactly a period apart.
 
 
@@ -40,6 +42,7 @@ class SlotCache(NamedTuple):
     filling: Filling = Filling()
     watched_since: float = 0.0  # When a poll first returned a datapoint.
     none_complete: bool = False  # At the last poll, an alarm's datapoints might all still change.
+    invented: bool = False  # At the last poll, metric math had nothing to go by.
 
 
 class SignalMemory(NamedTuple):
@@ -121,8 +124,9 @@ def after_poll(
             if reading.at > newest or (old and old.at == newest):
                 newest, advanced_at = reading.at, now
     polled_at = {**cache.polled_at, **dict.fromkeys(polled, now)}
+    invented = all(series.invented(now) for series in with_data.values()) and bool(with_data)
     return SlotCache(
-        readings, polled_at, newest, advanced_at, filling, watched_since, none_complete
+        readings, polled_at, newest, advanced_at, filling, watched_since, none_complete, invented
     )
 
 
@@ -141,9 +145,14 @@ def instance_signal(
     readings = {
         key: reading for key, reading in current.items() if reading.at >= records[key].since
     }
-    believed = alarms.triggered and _believed(alarms, cache, readings, fleet, now)
+    booting = _still_booting(readings, rule, fleet)
+    for key in booting:
+        del readings[key]
+    believed = alarms.triggered and _believed(alarms, cache, readings, fleet, now) - booting
     signal = Signal(slot, rule, len(fleet.serving), readings, believed, fault=alarms.fault)
     signal = _with_doubts(signal, rule, cache, fleet.recent, now)
+    if booting:
+        return signal._replace(doubt=Condition.STARTING.found())
     if span(slot, rule) is not None:
         return signal
     # Such a slot speaks only through its alarms, so their silence must be real.
@@ -211,7 +220,7 @@ def _with_doubts(
     """Returns the signal, with why its readings are no reason to shrink, if they are not."""
     slot, readings = signal.slot, signal.readings
     if not readings:
-        return signal
+        return signal._replace(silent=rule.missing_is_zero and not signal.triggered)
     on_time = [
         reading.at
         for key, reading in readings.items()
@@ -234,7 +243,7 @@ def _with_doubts(
     elif span(slot, rule) is None and _past_threshold(signal, rule):
         # It scores only through its alarms, which late data can clear.
         doubt = Condition.PAST_THRESHOLD.found(slot.id)
-    return signal._replace(doubt=doubt)
+    return signal._replace(doubt=doubt, silent=cache.invented)
 
 
 def _past_threshold(signal: Signal, rule: Rule) -> bool:
@@ -244,6 +253,20 @@ def _past_threshold(signal: Signal, rule: Rule) -> bool:
         reading.value for key, reading in signal.readings.items() if key not in signal.triggered
     )
     return any(value > threshold if rule.rises else value < threshold for value in quiet)
+
+
+def _still_booting(readings: Mapping[str, Reading], rule: Rule, fleet: Fleet) -> set[str]:
+    """Returns new instances that are far busier than the rest, where no health check can tell."""
+    if fleet.balanced or not (rule.measures_work and rule.threshold):
+        return set()
+    new = {
+        instance.id
+        for instance in fleet.serving
+        if instance.id in readings
+        and readings[instance.id].at < instance.launched_at + LONGEST_BOOT
+    }
+    busiest = max((readings[key].value for key in readings.keys() - new), default=math.inf)
+    return {key for key in new if readings[key].value > busiest + _BOOT_MARGIN * rule.threshold}
 
 
 def _believed(

@@ -33,6 +33,14 @@ class Rule(NamedTuple):
     calculated: bool = False  # By metric math, whose inputs may be silent for a while.
 
 
+class Messages(NamedTuple):
+    """What a queue holds."""
+
+    waiting: int = 0
+    in_flight: int = 0
+    delayed: int = 0
+
+
 class Signal(NamedTuple):
     """What is known of one slot. Its alarms are keyed by instance, or by name if external."""
 
@@ -45,6 +53,8 @@ class Signal(NamedTuple):
     fault: str = ""  # Why the readings are not to be trusted.
     doubt: Finding | None = None  # Why they may not describe the fleet as it is now.
     out_of_credits: Collection[str] = ()  # The instances whose CPU is counted as 100%.
+    silent: bool = False  # Its metric reports nothing, and that is taken for zero.
+    queue: Messages | None = None
 
 
 class SlotScore(NamedTuple):

@@ -1,6 +1,7 @@
 """What the signals ask for: the score, the load that it stands for, and the load to come."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from alarmloop.durations import HOUR
@@ -18,6 +19,7 @@ from alarmloop.scaler.core.sizing.requests import (
     learn_requests,
     load_by_requests,
 )
+from alarmloop.scaler.core.sizing.surge import Surge, follow_surge
 from alarmloop.scaler.core.sizing.symptoms import Stuck, Symptom
 
 MARGIN = 0.1  # A scale-in leaves a score of 0.91 at most, or scale_in_threshold if that is more.
@@ -31,6 +33,7 @@ class Capacity(NamedTuple):
     serving: int
     arriving: int = 0
     boot_time: float = 0.0  # As measured, from a start until it takes traffic. 0 until it has been.
+    balanced: bool = True  # It has a target group, whose health check tells when a boot has ended.
 
     @property
     def total(self) -> int:
@@ -53,11 +56,7 @@ class Demand(NamedTuple):
     direction: Direction
     reason: str
     stuck: Stuck | None = None
-    in_vain: Finding | None = None  # More instances have not lowered a symptom.
-
-    @property
-    def findings(self) -> list[Finding]:
-        return list(filter(None, [self.stuck and self.stuck.finding, self.in_vain]))
+    findings: Sequence[Finding] = ()  # Of what more instances have not lowered.
 
     def enough_for(self, load: float, settings: Settings) -> int:
         """Returns the least capacity that a scale-in may leave for that load."""
@@ -82,7 +81,7 @@ class SizingMemory(NamedTuple):
     floor: int = 0  # A scale-in from this size had to be undone.
     floor_until: float = 0.0
     symptom: Symptom | None = None
-    stuck_since: float | None = None
+    surge: Surge | None = None
     forecast: Learnt[Forecast] = Forecast()
     requests: Learnt[RequestLoad] = RequestLoad()
 
@@ -98,6 +97,7 @@ def assess_demand(
 ) -> tuple[Demand, Recent, SizingMemory]:
     """Returns the demand, and the two memories with what it has taught them."""
     load, outlook = measure(formula, capacity.serving), None
+    surge = follow_surge(memory.surge, formula, memory.requests, requests, recent, now)
     work = load.work if load else None
     if work and settings.forecast:
         boot_time = max(settings.warmup, capacity.boot_time)
@@ -120,13 +120,17 @@ def assess_demand(
     memory = _follow_delay(settings, demand, capacity, recent, memory, now)
     memory = _follow_symptom(demand, capacity, recent, memory, now)
 
-    stuck, stuck_since = None, memory.stuck_since or now
+    stuck = None
     if direction != "in":
-        stuck = symptoms.stuck_alarms(formula, load, recent.sizes_since(memory.since), stuck_since)
-    memory = memory._replace(stuck_since=stuck_since if stuck else None)
+        stuck = symptoms.stuck_alarms(formula, load, recent.sizes_since(memory.since))
     high_since = memory.since if direction == "out" else now
-    in_vain = symptoms.growth_in_vain(memory.symptom, high_since, now) if memory.symptom else None
-    return demand._replace(stuck=stuck, in_vain=in_vain), recent, memory
+    findings = [
+        stuck.finding if stuck else None,
+        symptoms.growth_in_vain(memory.symptom, high_since, now) if memory.symptom else None,
+        surge.finding(capacity.serving) if surge and surge.high_since else None,
+    ]
+    demand = demand._replace(stuck=stuck, findings=list(filter(None, findings)))
+    return demand, recent, memory._replace(surge=surge)
 
 
 def _score(

@@ -132,7 +132,7 @@ def learn(old: Forecast, work: Work, horizon: float, recent_high: float = 0.0) -
 def _observe(old: Forecast, work: Work) -> Forecast:
     load, count = work.assumed, old.datapoints + 1
     elapsed = max(work.at - old.at, MINUTE)  # Whoever pays for shorter periods wants more speed.
-    moved = not math.isclose(work.latest, old.steady_load, rel_tol=STEADY_WITHIN)
+    moved = not (work.resized or math.isclose(work.latest, old.steady_load, rel_tol=STEADY_WITHIN))
     return old._replace(
         at=work.at,
         datapoints=count,
@@ -153,12 +153,14 @@ def _predict(known: Forecast, work: Work, horizon: float) -> Prediction:
     due, load = work.at + horizon, work.assumed
     steady = not known.changed_at or work.at - known.changed_at >= STEADY_AFTER * horizon
     level, recent, earlier = (load,) * len(SPANS) if steady else known.averages
+    # An hour without a change disproves an hourly pattern, such as one that a single step left.
+    hourly = work.at - known.changed_at < HOUR
     inputs = Inputs(
         newest=load - level,
         recent=recent - level,
         earlier=earlier - level,
         deviation=0.0 if steady else known.deviation,
-        hourly=known.hourly.rise(work.at, due),
+        hourly=known.hourly.rise(work.at, due) if hourly else 0.0,
         daily=known.daily.rise(work.at, due),
     )
     return Prediction(due, level, tuple([round(value, 3) for value in inputs]))

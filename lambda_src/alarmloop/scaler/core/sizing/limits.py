@@ -24,9 +24,8 @@ ALARM_CLEARS_WITHIN = 5 * MINUTE
 CAUTIOUS_STEP = 0.25  # Of the fleet: the largest scale-in, on a metric such as latency.
 DIP_LASTS = 15 * MINUTE  # For this long, the fleet stays able to take the earlier load back.
 DIP_SHARE = 0.8  # Of that load. Under the default alarm, it would return at 94% CPU.
-# Unless max_step_in is set, a scale-in takes at most this share of the fleet in this time.
-RATE_SHARE, RATE_WINDOW = 0.25, 10 * MINUTE
-RATE_AT_LEAST = 2
+RATE_WINDOW = 10 * MINUTE  # In this time, a scale-in takes at most max_scale_in_percent,
+RATE_AT_LEAST = 2  # or this many instances if that is more.
 
 _WAITING = "waiting to see the effect of the last step"
 
@@ -57,11 +56,15 @@ class Size(NamedTuple):
         for code, limit in limits.items():
             if limit is None:
                 continue
-            if limit.at_least == limit.at_most:  # It leaves no choice, so nothing earlier counts.
-                applied = (Applied(code, limit.words, value),)
-            elif not limit.at_least <= value <= limit.at_most:
+            bounded = min(max(value, limit.at_least), limit.at_most)
+            fixes = limit.at_least == limit.at_most
+            # A floor that would hold the size by itself is named too: it may outlast the others.
+            holds = limit.at_least == value and any(earlier.asked < value for earlier in applied)
+            if fixes and bounded != value:
+                applied = ()  # It leaves no choice, so nothing earlier counts.
+            if fixes or holds or bounded != value:
                 applied = (*applied, Applied(code, limit.words, value))
-            value = min(max(value, limit.at_least), limit.at_most)
+            value = bounded
         return Size(value, applied)
 
     def limited_by(self, code: str) -> Applied | None:
@@ -87,6 +90,7 @@ def on_capacity(
         "last_step": _last_step(demand, basis, capacity, recent, memory, now) if growing else None,
         "symptom": _symptom(demand, capacity, recent, memory, now) if growing else None,
         "after_dip": _after_dip(demand, recent, now) if growing else None,
+        "surge": _surge(demand, capacity, memory, now) if growing else None,
         "steep_metric": _steep_metric(settings, demand, capacity) if shrinking else None,
         "dip_reserve": _dip_reserve(settings, capacity, recent, now) if shrinking else None,
         "undone_scale_in": _undone_scale_in(capacity, memory, now) if shrinking else None,
@@ -130,8 +134,7 @@ def on_step(settings: Settings, mode: Mode, fleet: Fleet, guards: Guards) -> Lim
 
 def _doubling(demand: Demand, capacity: Capacity) -> Limit:
     """Returns a ceiling on one step. A modest shortage can raise latency many times over."""
-    totals = math.ceil(demand.load.totals or 0) if demand.load else 0
-    most = max(2 * capacity.serving, capacity.serving + 4, totals)
+    most = max(2 * capacity.serving, capacity.serving + 4, _totals(demand))
     return _on_growth(capacity, most, f"one step goes no further than {most}")
 
 
@@ -181,8 +184,12 @@ def _symptom(
         most = symptom.limit
         words = f"at most {most}, until more instances lower slot {symptom.slot}"
     if (certain := _work_and_totals(demand)) > most:
-        most, words = certain, f"only the {certain} that are needed apart from slot {symptom.slot}"
+        most, words = certain, f"only the {certain} needed apart from slot {symptom.slot}"
     return _on_growth(capacity, most, words)
+
+
+def _totals(demand: Demand) -> int:
+    return math.ceil(demand.load.totals or 0) if demand.load else 0
 
 
 def _work_and_totals(demand: Demand) -> int:
@@ -202,6 +209,14 @@ def _after_dip(demand: Demand, recent: Recent, now: float) -> Limit | None:
     return Limit(f"the instances are full, so back to the recent {size}", at_least=size)
 
 
+def _surge(demand: Demand, capacity: Capacity, memory: SizingMemory, now: float) -> Limit | None:
+    limit = memory.surge.limit(now, balanced=capacity.balanced) if memory.surge else None
+    if limit is None:
+        return None
+    most = max(limit[0], _totals(demand))
+    return _on_growth(capacity, most, f"at most {most}, until {limit[1]}")
+
+
 def _steep_metric(settings: Settings, demand: Demand, capacity: Capacity) -> Limit | None:
     """Returns a floor that keeps steps small, as latency stays low until the fleet is full."""
     if demand.load is None or demand.load.exact or demand.load.proportional:
@@ -216,17 +231,17 @@ def _dip_reserve(
     settings: Settings, capacity: Capacity, recent: Recent, now: float
 ) -> Limit | None:
     """Returns a floor just after a fall in load, which may be a fault upstream that soon ends."""
-    if settings.max_step_in is not None:
+    if not _paced(settings, balanced=capacity.balanced):
         return None
     size = min(math.ceil(DIP_SHARE * recent.peak_load(now - DIP_LASTS)), capacity.serving)
-    return _on_shrinking(capacity, size, f"{size} stay, in case the fall is only a dip")
+    return _on_shrinking(capacity, size, f"at least {size}, in case the fall is only a dip")
 
 
 def _undone_scale_in(capacity: Capacity, memory: SizingMemory, now: float) -> Limit | None:
     if not memory.floor:
         return None
     wait = format_duration(memory.floor_until - now)
-    words = f"fewer than {memory.floor} are tried again in {wait}"
+    words = f"a size below {memory.floor} is tried again in {wait}"
     return _on_shrinking(capacity, memory.floor, words)
 
 
@@ -264,12 +279,21 @@ def _last_instance(demand: Demand, fleet: Fleet) -> Limit | None:
 
 
 def _rate_limit(settings: Settings, fleet: Fleet, now: float) -> Limit | None:
-    if settings.max_step_in is not None:
+    if not _paced(settings, balanced=fleet.balanced):
         return None
     largest = max(fleet.recent.sizes_since(now - RATE_WINDOW))
-    allowed = max(RATE_AT_LEAST, int(largest * RATE_SHARE))
+    allowed = max(RATE_AT_LEAST, int(largest * settings.max_scale_in_percent / 100))
     fewest = min(largest - allowed, len(fleet.serving))
+    if patching := fleet.memory.patching:  # What a window has added was never needed for load.
+        fewest = min(fewest, patching.size_before)
     return Limit(Condition.RATE_LIMIT.words.format(allowed), at_least=fewest)
+
+
+def _paced(settings: Settings, *, balanced: bool) -> bool:
+    """Returns False for queue workers: if their load returns, it waits in the queue."""
+    queues = [slot.head == "sqs" for slot in settings.slots]
+    workers = all(queues) if balanced else any(queues)
+    return settings.max_scale_in_percent < 100 and not workers
 
 
 def _maintenance(fleet: Fleet) -> Limit:

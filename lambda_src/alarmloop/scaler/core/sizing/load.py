@@ -63,6 +63,7 @@ class Work(NamedTuple):
     at: float  # When the newest period began.
     period: float
     saturated: bool = False
+    resized: bool = False  # The fleet changed in the newest period, which blurs its load.
 
     @property
     def assumed(self) -> float:
@@ -147,6 +148,7 @@ def _work(slots: Sequence[_SlotLoad]) -> Work | None:
         at=max(slot.newest.at for slot in slots),
         period=min(slot.newest.period for slot in slots),
         saturated=any(slot.recent.saturated for slot in slots),
+        resized=any(slot.newest.serving % 1 for slot in slots),
     )
 
 

@@ -14,6 +14,7 @@ from alarmloop.scaler.core.sizing.load import Work
 MEMORY = 20 * MINUTE  # For the load of a request, and for a miss.
 LARGEST_MISS = 0.3  # Of the load. Beyond it, requests do not predict the load.
 TREND_OVER = 10 * MINUTE
+FRESH_FOR = 5 * MINUTE
 NOISE = 2  # Standard errors. A rise within them is not followed.
 LARGEST_RISE = 0.5  # Above the measured load: the new requests may be cheap ones.
 
@@ -27,6 +28,10 @@ class RequestCounts(NamedTuple):
     @property
     def complete(self) -> list[tuple[float, float]]:
         return [minute for minute in self.minutes if minute[0] < self.complete_before]
+
+    def newest(self, now: float) -> float:
+        """Returns the highest count of the last few minutes, or 0 if they have none."""
+        return max([0.0, *(count for start, count in self.minutes if start >= now - FRESH_FOR)])
 
 
 class Sample(NamedTuple):

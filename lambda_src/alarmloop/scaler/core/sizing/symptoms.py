@@ -10,7 +10,7 @@ from statistics import linear_regression
 from typing import NamedTuple
 
 from alarmloop.durations import MINUTE
-from alarmloop.scaler.core.conditions import Condition, Finding
+from alarmloop.scaler.core.conditions import Condition, Finding, and_more
 from alarmloop.scaler.core.recent import Recent
 from alarmloop.scaler.core.signals.score import Score, SlotScore, add_up
 from alarmloop.scaler.core.signals.slots import BASE_POINTS
@@ -45,9 +45,7 @@ class Stuck(NamedTuple):
     finding: Finding
 
 
-def stuck_alarms(
-    score: Score, load: Load | None, sizes: Sequence[int], since: float
-) -> Stuck | None:
+def stuck_alarms(score: Score, load: Load | None, sizes: Sequence[int]) -> Stuck | None:
     """Returns the alarms that are stuck, if any. `sizes` are those of this growth, newest first."""
     firing, serving = score.firing, sizes[0]
     if not firing or (load and load.instances > serving):
@@ -55,13 +53,12 @@ def stuck_alarms(
     if external := [signal for signal in firing if signal.slot.external]:
         if not load or any(Kind.of(signal) is not Kind.TOTAL for signal in external):
             return None
-        finding = Condition.TOTAL_STUCK.found(external[0].slot.id, since=since)
+        finding = Condition.TOTAL_STUCK.found(external[0].slot.id)
         return Stuck(math.ceil(load.instances) + 1, finding)
-    alarmed = sorted({key for signal in firing for key in signal.triggered})
+    alarmed = {key for signal in firing for key in signal.triggered}
     if 2 * len(alarmed) > serving:
         return None
-    names = alarmed[0] + (f" and {len(alarmed) - 1} more" if alarmed[1:] else "")
-    finding = Condition.ALARM_STUCK.found(firing[0].slot.id, names, since=since)
+    finding = Condition.ALARM_STUCK.found(firing[0].slot.id, and_more(alarmed))
     return Stuck(min(sizes) + len(alarmed) + SPARES, finding)
 
 
