@@ -1,12 +1,14 @@
 """One judge for each promise. Each reads a timeline, and yields the ways in which it was broken."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 from dev.soak.scaler.story import EVENTFUL
 from dev.soak.scaler.timeline import Minute, Timeline
 
 HALF_AN_HOUR = 30
-SETTLES_WITHIN = 100  # Minutes. At a quarter in ten minutes, 30 instances take 90 to become 2.
+# Minutes of constant load. The forecast's margin fades slowly, so shrinking may take longer.
+STOPS_GROWING_WITHIN, STOPS_SHRINKING_WITHIN = 100, 180
 
 _BLIP = 5  # Minutes. A shorter problem counts only for this long, and any other for half an hour.
 # The scaler's calls that would undo each change.
@@ -54,11 +56,14 @@ def growth_helps(timeline: Timeline) -> Iterator[str]:
 
 def settles(timeline: Timeline) -> Iterator[str]:
     """Under a constant load, the size stops changing."""
-    minutes = timeline.minutes
-    for at in range(EVENTFUL + SETTLES_WITHIN, len(minutes)):
-        constant = len({minute.load for minute in minutes[at - SETTLES_WITHIN : at + 1]}) == 1
-        if constant and minutes[at].running != minutes[at - 1].running:
-            yield f"minute {at}: the size changed, after {SETTLES_WITHIN} minutes of constant load"
+    constant = 0
+    for at, (before, minute) in enumerate(pairwise(timeline.minutes), 1):
+        constant = constant + 1 if at > EVENTFUL and minute.load == before.load else 0
+        allowed = (
+            STOPS_GROWING_WITHIN if minute.running > before.running else STOPS_SHRINKING_WITHIN
+        )
+        if minute.running != before.running and constant >= allowed:
+            yield f"minute {at}: the size changed, after {constant} minutes of constant load"
 
 
 def others_changes_stand(timeline: Timeline) -> Iterator[str]:

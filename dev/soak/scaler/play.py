@@ -15,7 +15,7 @@ from dev.sim.scaler.ssm import Invocation
 from dev.sim.scaler.workers import BEFORE_STOP, Job, Workers
 from dev.sim.scaler.world import MONDAY, World
 from dev.soak.scaler.incidents import BEFORE_SERVING, Incidents, Steps
-from dev.soak.scaler.story import MINUTES, Story
+from dev.soak.scaler.story import MINUTES, OVERTIME, Story
 from dev.soak.scaler.timeline import Call, Minute, Timeline
 
 FULL = 0.75  # The share of its CPU at which an instance is full, by the default slot.
@@ -59,12 +59,14 @@ class _Play:
         due: defaultdict[int, list[Steps]] = defaultdict(list)
         for incident in story.incidents:
             due[incident.start].append(getattr(incidents, incident.name)(incident))
-        for minute in range(minutes):
+        for minute in range(minutes + OVERTIME):
+            if minute == minutes and not self._timeline.still_changing:
+                break
             for steps in due[minute]:
                 if (wait := next(steps, None)) is not None:
                     due[minute + wait].append(steps)
             if story.loads:
-                world.load = story.loads[minute]
+                world.load = story.loads[min(minute, len(story.loads) - 1)]
                 world.requests = world.load * _REQUESTS * story.request_counts
             world.pass_minute()
             answer: Json = {"reason": "the tick failed"}

@@ -8,6 +8,7 @@ from dev.sim.scaler.workers import Job, burst_of_jobs, random_jobs
 
 EVENTFUL = 170  # After this the load is constant, and nothing more happens.
 MINUTES = 300
+OVERTIME = 120  # For a fleet whose size has changed in the last half hour.
 
 # A web fleet has a load balancer and workers have a queue. Sessions come straight to an instance.
 Kind = Literal["web", "workers", "sessions"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dev.soak.scaler.story import Story
+from dev.soak.scaler.story import MINUTES, Story
 
 
 class Minute(NamedTuple):
@@ -44,6 +44,10 @@ class Timeline:
     minutes: list[Minute] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
+
+    @property
+    def still_changing(self) -> bool:
+        return len({minute.running for minute in self.minutes[MINUTES - 31 :]}) > 1
 
     def claimed(self) -> set[str]:
         """Returns the instances on whose change someone relies in the present minute."""
