@@ -1,6 +1,6 @@
 """What is done now, and to which instances: a step towards the size, and each one's next move."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from alarmloop.scaler.core.conditions import Blocks, Condition, Finding
@@ -21,6 +21,7 @@ from alarmloop.scaler.core.fleet.model import (
 )
 from alarmloop.scaler.core.fleet.phases import STALE_READS, Change, after_action
 from alarmloop.scaler.core.settings import Mode, Settings
+from alarmloop.scaler.core.signals.datapoints import LONGEST_BOOT
 
 # A start or stop that EC2 does not show by then is asked for again, which does no harm.
 REPEAT_AFTER = 30
@@ -68,7 +69,8 @@ def plan(
     if goal.this_tick > fleet.size:
         resize = _grow(mode, fleet, goal, now)
     else:
-        resize = _shrink(fleet, goal, guards)
+        booting = _perhaps_booting(settings, fleet, now) if mode.follows_score else set()
+        resize = _shrink(fleet, goal, guards, booting)
 
     moves: list[tuple[Instance, _Move | None]] = []
     if not guards.first_to_block(Blocks.DRAIN):
@@ -142,7 +144,14 @@ def _grow(mode: Mode, fleet: Fleet, goal: Goal, now: float) -> Plan:
     return Plan([Action(kind, ids, reason) for kind, ids in chosen if ids], reason, shortage)
 
 
-def _shrink(fleet: Fleet, goal: Goal, guards: Guards) -> Plan:
+def _perhaps_booting(settings: Settings, fleet: Fleet, now: float) -> set[str]:
+    """Returns new instances that count as serving, although no health check or job shows it."""
+    if fleet.balanced or any(slot.head == "sqs" for slot in settings.slots):
+        return set()
+    return {instance.id for instance in fleet.serving if now - instance.launched_at < LONGEST_BOOT}
+
+
+def _shrink(fleet: Fleet, goal: Goal, guards: Guards, booting: Collection[str]) -> Plan:
     """Returns a drain of the surplus. Only those that serve count, not those on their way."""
     serving = fleet.serving
     step = len(serving) - goal.this_tick
@@ -150,9 +159,12 @@ def _shrink(fleet: Fleet, goal: Goal, guards: Guards) -> Plan:
         return Plan((), goal.reason)
     kept = [guard for instance in serving if (guard := guards.by_instance.get(instance.id))]
     free = [instance for instance in serving if instance.id not in guards.by_instance]
-    # One that is being set up or patched may reboot at any time, so none leaves in its place.
-    unsettled = sum(guard.condition is Condition.OUTSIDE_START for guard in kept)
-    chosen = selection.to_drain(fleet, free, min(step, len(serving) - goal.wanted - unsettled))
+    # One that is being set up or patched may not be working, so none leaves in its place.
+    unsettled = sum(
+        guard.condition is Condition.OUTSIDE_START or guard.instance in booting for guard in kept
+    )
+    count = min(step, len(serving) - goal.wanted - unsettled)
+    chosen = selection.to_drain(fleet, free, count, first=booting)
     if len(chosen) == step:
         return Plan([Action(ActionKind.DRAIN, chosen, goal.reason)], goal.reason)
     reason = f"{goal.reason}; {len(kept)} of those that serve cannot be stopped"

@@ -1,7 +1,7 @@
 """Which instances to start, recall or drain, keeping the availability zones level."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from alarmloop.scaler.core.fleet.model import CAPACITY, Fleet, Instance, Phase, Records
 
@@ -61,13 +61,16 @@ def to_recall(fleet: Fleet, count: int) -> tuple[str, ...]:
     return _level([draining], _active_by_zone(fleet, fleet.records), count, +1) if draining else ()
 
 
-def to_drain(fleet: Fleet, candidates: Sequence[Instance], count: int) -> tuple[str, ...]:
-    """Returns the idlest, where CPU was read, and then the longest serving of the fullest zone."""
+def to_drain(
+    fleet: Fleet, candidates: Sequence[Instance], count: int, first: Collection[str]
+) -> tuple[str, ...]:
+    """Returns `first`, then the idlest where CPU was read, then the fullest zone's oldest."""
     cpu = fleet.serving_cpu
     idlest = min(cpu.values(), default=0.0)
     tiers: defaultdict[float, list[Instance]] = defaultdict(list)
     for instance in sorted(candidates, key=lambda instance: fleet.records[instance.id].since):
-        tiers[(cpu.get(instance.id, 100) - idlest) // IDLE_CPU].append(instance)
+        busyness = (cpu.get(instance.id, 100) - idlest) // IDLE_CPU
+        tiers[-1 if instance.id in first else busyness].append(instance)
     idlest_first = [tiers[busyness] for busyness in sorted(tiers)]
     return _level(idlest_first, _active_by_zone(fleet, fleet.records), count, -1)
 
