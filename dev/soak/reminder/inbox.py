@@ -49,6 +49,14 @@ class Inbox:
             if message.state == "ALARM" and alarm in message.alarms
         ]
 
+    def reminders(self, alarm: Alarm) -> list[Message]:
+        """Returns the alerts that were sent for its sake, leaving out those that only list it."""
+        return [
+            message
+            for message in self.alerts(alarm)
+            if any(alarm in alarms for alarms in message.reasons)
+        ]
+
     def first_alert(self, alarm: Alarm, since: float) -> float:
         times = (message.at for message in self.alerts(alarm) if message.at >= since)
         return min(times, default=math.inf)

@@ -18,6 +18,7 @@ _HEADING = re.compile(r"\*?([A-Z][a-z ]+) \(\d+\):\*?")
 _ITEM = re.compile(r"(?:- |\N{BULLET} `)([^ `]+)`?(.*)")
 _PLACE = re.compile(r"(\d{12})/([a-z0-9-]+)")
 _LINK = re.compile(r"\?region=([a-z0-9-]+)#alarmsV2:alarm/(\S+)")
+_UNTIL = re.compile(r"until (\d{4}-[-\dT:]+Z)")
 _ACCOUNT = re.compile(r"Account:\W+(\d{12})")
 
 
@@ -45,22 +46,23 @@ class Message:
         return notified or [list(self.alarms)]
 
     @property
-    def acknowledged(self) -> list[Alarm]:
-        """The alarms whose acknowledgement it announces."""
-        if not self.grouped:
-            return list(self.alarms) if self.state == "ACKNOWLEDGED" else []
-        arns = {arn for heading, arn, _ in _listed(self.text) if heading == "Acknowledged"}
-        return [alarm for alarm in self.alarms if alarm.arn in arns]
-
-    @property
     def next_reminder_at(self) -> float | None:
         said = re.search(r"next reminder is due in (?:about )?(\w+)\.", self.text)
         return self.at + parse_duration(said[1]) if said else None
 
     @property
-    def quiet_until(self) -> float | None:
-        said = re.search(r"No reminders [a-z ]*until (\d{4}-[-\dT:]+Z)", self.text)
-        return datetime.fromisoformat(said[1]).timestamp() if said else None
+    def quiet_until(self) -> dict[Alarm, float]:
+        """For each acknowledgement that it announces, when it says that reminders return."""
+        outlook = next((line for line in self.text.splitlines() if "No reminders" in line), "")
+        own = {
+            arn: detail for heading, arn, detail in _listed(self.text) if heading == "Acknowledged"
+        }
+        return {
+            alarm: datetime.fromisoformat(said[1]).timestamp()
+            for alarm in self.alarms
+            if alarm.arn in own or not self.grouped
+            if (said := _UNTIL.search(own.get(alarm.arn, "") + outlook))
+        }
 
 
 def read(delivery: Delivery, alarms: Sequence[Alarm]) -> Message:
@@ -83,7 +85,7 @@ def read(delivery: Delivery, alarms: Sequence[Alarm]) -> Message:
             if member["status"] != "cleared" or member.get("number")
         }
     else:
-        items = _listed(text)
+        items = [(heading, arn, _number(detail)) for heading, arn, detail in _listed(text)]
         members = {arn: number for heading, arn, number in items if heading != "Cleared" or number}
         lone = "" if members or _HEADING.search(text) else _linked(text)
 
@@ -120,15 +122,15 @@ def _is_last(delivery: Delivery, body: Json, headline: str) -> bool | None:
     return True if re.search(r", last[,)]", headline) else said
 
 
-def _listed(text: str) -> Iterator[tuple[str, str, int | None]]:
-    """Yields the heading, ARN and number of each alarm in an email's or a chat message's lists."""
+def _listed(text: str) -> Iterator[tuple[str, str, str]]:
+    """Yields the heading, ARN and details of each alarm that an email or a chat lists."""
     heading = None
     for line in text.splitlines():
         if found := _HEADING.fullmatch(line):
             heading = found[1]
         elif heading and (item := _ITEM.fullmatch(line)):
             account, region = place.groups() if (place := _PLACE.search(item[2])) else HOME
-            yield heading, _arn(account, region, item[1]), _number(item[2])
+            yield heading, _arn(account, region, item[1]), item[2]
 
 
 def _linked(text: str) -> str:

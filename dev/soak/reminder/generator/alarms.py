@@ -79,7 +79,11 @@ class _Estate:
 
     def add_single(self) -> None:
         dice = self._dice
-        alarm = self._add(dice.weighted({"steady": 4, "flapping": 2, "sparse": 2, "dying": 2}))
+        kind = dice.weighted({"steady": 4, "flapping": 2, "sparse": 2, "dying": 2})
+        start = None
+        if self.alarms and dice.chance(0.4):  # One trouble often sets off several alarms.
+            start = self.alarms[-1].changes[1].at + dice.about(0.2, 0.5, 3)
+        alarm = self._add(kind, start)
         if dice.chance(0.2):
             alarm.action, alarm.ok_action = MAIN, dice.chance(0.4)
         if dice.chance(0.04):
@@ -130,7 +134,7 @@ class _Estate:
 
     def add_burst(self) -> None:
         dice = self._dice
-        start, lasts, spread = dice.moment(), dice.about(2, 7, 14), dice.choice([0.5, 2, 20])
+        start, lasts, spread = dice.moment(), dice.about(2, 7, 14), dice.choice([0.5, 2, 40])
         for _ in range(dice.randint(11, 16)):
             alarm, fired = self._add("once"), start + dice.uniform(0, spread)
             alarm.kind = "burst"

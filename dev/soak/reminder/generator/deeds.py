@@ -11,13 +11,13 @@ from dev.soak.reminder.plan import CALM, DELETED, INSTALL, Alarm, Change, Deed, 
 from dev.soak.reminder.spans import Spans
 
 PEOPLE = ("ana", "ben", "chloe")
-_COMMANDS = {
+_COMMANDS: dict[str, float] = {
     "ack": 4,
     "ack_message": 2,
-    "ack_matching": 1,
+    "ack_matching": 2,
     "snooze": 2,
     "silence": 2,
-    "status": 2.0,
+    "status": 2,
 }
 
 
@@ -33,9 +33,11 @@ def tamper(dice: Dice, plan: Plan) -> None:
             alarm.tags[at] = alarm.tags_at(at) | _new_tag(dice, plan, alarm.tags_at(at))
         elif what == "mute":
             span = Spans([dice.span_near(alarm)])
-            for namesake in plan.alarms:  # The simulated rules apply in every account.
-                if namesake.name == alarm.name:
-                    namesake.muted |= span
+            # It names one alarm or a whole team's. The simulated rules apply in every account.
+            prefix = dice.choice([alarm.name, alarm.name.partition("-")[0]])
+            for target in plan.alarms:
+                if target.name.startswith(prefix):
+                    target.muted |= span
         elif what == "disable":
             alarm.disabled |= Spans([dice.span_near(alarm)])
         elif alarm not in needed and alarm.created_at < (at := dice.moment_within(alarm)):

@@ -42,5 +42,9 @@ class Dice(random.Random):
         return min(moment, CALM - MINUTE)
 
     def span_near(self, alarm: Alarm) -> Span:
+        """Returns one that often begins just as the alarm's first notification is on its way."""
+        entries = [start for start, _ in alarm.during(ALARM) if INSTALL < start < CALM - MINUTE]
         start = self.moment_near(alarm)
+        if entries and self.chance(0.3):
+            start = self.choice(entries) + self.uniform(5, 40)
         return start, min(start + self.about(2, 8, 20, 35), CALM)

@@ -39,6 +39,7 @@ _OPTIONS = {
     "messages_per_minute": 0.1,
     "grouping": 0.08,
 }
+_PEOPLE: list[Listener] = ["email", "chat"]
 
 Topics = dict[str, list[Listener]]
 
@@ -53,7 +54,8 @@ def draw(dice: Dice, alarms: list[Alarm]) -> tuple[Topics, dict[float, Settings]
     # The role can publish only to topics that the settings name, so none is ever dropped.
     options["extra_topics"] = [URGENT, TEAM, AUDIT]
     choices = _Choices(dice, alarms, topics)
-    for name, share in _OPTIONS.items():
+    storms = {"messages_per_minute": 0.4} if len(alarms) > 10 else {}
+    for name, share in (_OPTIONS | storms).items():
         if dice.chance(share):
             options[name] = choices.draw(name)
     applies = {INSTALL: Settings(options)}
@@ -65,6 +67,8 @@ def draw(dice: Dice, alarms: list[Alarm]) -> tuple[Topics, dict[float, Settings]
 
 
 def _listeners(dice: Dice) -> list[Listener]:
+    if dice.chance(0.2):  # Only on a topic of their own can people have their own format.
+        return [dice.choice(_PEOPLE)]
     return [kind for kind, share in _LISTENERS.items() if dice.chance(share)] or ["pager"]
 
 
@@ -115,14 +119,15 @@ class _Choices:
             "flap_window": ["3m", "10m"],
             "ack_timeout": ["10m", "30m"],
             "when_data_is_lost": ["continue"],
-            "messages_per_minute": [3, 10],
+            "messages_per_minute": [2, 3, 10],
             "grouping": [False],
         }
         return dice.choice(values[name])
 
     def _format(self, arn: str) -> str:
         usable = set.intersection(*(_TAKES[kind] for kind in self._topics[arn]))
-        return self._dice.choice(sorted(usable))
+        for_people = sorted(usable & {"text", "chatbot"})
+        return self._dice.choice([*sorted(usable), *for_people, *for_people])
 
     def _selector(self) -> Json:
         dice = self._dice
@@ -141,7 +146,7 @@ class _Choices:
         team: Json = {"to": TEAM, "message_format": self._format(TEAM)}
         timing: Json = {"interval": "10m", "ack_timeout": "20m"}
         rules = [
-            (selector(tags={"severity": "critical"}), dice.choice([critical, critical, timing])),
+            (selector(tags={"severity": "critical"}), dice.choice([critical, timing])),
             (dice.choice([selector(prefixes=["db-"]), selector(tags={"team": "db"})]), team),
         ]
         return dice.choice([rules, rules[:1], rules[1:]])

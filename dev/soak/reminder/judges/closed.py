@@ -61,14 +61,19 @@ def _over(case: Case, alarm: Alarm, named_at: float) -> tuple[float, float]:
     stays = case.truths[alarm].stays
     if not (named := stays.latest(named_at)):
         return named_at, named_at
-    # One that lost its data may keep its incident until the page for its next problem.
-    last = next(
-        (stay for stay in stays.since(named) if stay.surely_over_at <= stay.next_start), None
-    )
-    if not last or math.isinf(last.surely_over_at):
-        return END, END
-    changes = [change.at for change in last.gap if change.at <= last.surely_over_at]
-    return last.surely_over_at, max(case.excuses.learnt(alarm, at) for at in changes)
+    excuses, later = case.excuses, stays.since(named)
+    for stay, following in zip(later, [*later[1:], None], strict=True):
+        over_at = stay.surely_over_at
+        # One that lost its data may keep its incident until the page for its next problem.
+        if over_at > stay.next_start or math.isinf(over_at):
+            continue
+        learnt_at = max(
+            excuses.learnt(alarm, change.at) for change in stay.gap if change.at <= over_at
+        )
+        # If it is firing again by then, and nothing tells of that either, it seems never to stop.
+        if not following or following.seen or learnt_at < following.start:
+            return over_at, learnt_at
+    return END, END
 
 
 def _early(

@@ -124,7 +124,7 @@ def _keeps_the_clock(case: Case, truth: Truth, stay: Stay, free: Spans) -> bool:
 def _repeats(case: Case, truth: Truth, inbox: Inbox) -> Iterator[Debt]:
     """Yields one for each interval of a topic that has heard of it, where there is no limit."""
     excuses, alarm = case.excuses, truth.alarm
-    alerts = inbox.alerts(alarm)
+    alerts = inbox.reminders(alarm)
     times = [message.at for message in alerts]
     for start, end in truth.firing & truth.free(inbox.topic):
         stay = truth.stays.latest(start)

@@ -11,6 +11,7 @@ from dev.soak.reminder.messages import Message
 from dev.soak.reminder.night import Command
 from dev.soak.reminder.spans import Spans
 from dev.soak.reminder.truth import Truth
+from dev.soak.reminder.truth.holds import ACKNOWLEDGEMENT
 
 
 def judge(case: Case) -> Iterator[Breach]:
@@ -37,8 +38,8 @@ def debts(case: Case) -> Iterator[Debt]:
         for inbox in case.night.inboxes:
             if due_at := times.get(inbox.topic):
                 # A send that was under way as the command read it may have come just before.
-                since = min(command.done_at, due_at - MINUTE)
-                until = _nothing_new_until(case, truth, command.at, command)
+                since = min(command.at, due_at - MINUTE)
+                until = _nothing_new_until(case, truth, command)
                 yield _debt(case, command.name, inbox, [truth], since, due_at, until)
 
 
@@ -52,6 +53,7 @@ def _debt(
     lapses_at: float,
 ) -> Debt:
     excuses = case.excuses
+    times = (sent.at for truth in truths for sent in inbox.reminders(truth.alarm))
     return Debt(
         f"the reminder that {speaker} promised did not come",
         tuple(truth.alarm for truth in truths),
@@ -59,7 +61,7 @@ def _debt(
         due_at,
         excuses.deadline(inbox.topic, due_at, excuses.bookkeeping_down),
         lapses_at,
-        min(inbox.first_alert(truth.alarm, since) for truth in truths),
+        min((at for at in times if at >= since), default=math.inf),
     )
 
 
@@ -78,19 +80,15 @@ def _next_reminder(case: Case, inbox: Inbox, message: Message) -> Iterator[Debt]
 
 def _end_of_acknowledgement(case: Case, inbox: Inbox, message: Message) -> Iterator[Debt]:
     """Yields one for each alarm of which a notice says "no reminders until" a time."""
-    if not (ends_at := message.quiet_until):
-        return
-    for alarm in message.acknowledged:
+    for alarm, ends_at in message.quiet_until.items():
         truth = case.truths[alarm]
         route = truth.eras.at(message.at).route
         acks = [
             done for done in case.night.commands if truth.holds.took(done) and done.at < message.at
         ]
         if acks and not route.limit:
-            until = _nothing_new_until(case, truth, acks[-1].at, acks[-1])
-            paused = [
-                hold for hold in truth.holds.on(inbox.topic) if hold.what != "an acknowledgement"
-            ]
+            until = _nothing_new_until(case, truth, acks[-1])
+            paused = [hold for hold in truth.holds.on(inbox.topic) if hold.what != ACKNOWLEDGEMENT]
             if not any(hold.maybe.touches(ends_at, until) for hold in paused):
                 due_at = max(ends_at, message.at + route.interval)
                 yield _debt(case, "a notice", inbox, [truth], message.at, due_at, until)
@@ -116,7 +114,7 @@ def _when_none_was_due(case: Case, command: Command, truth: Truth, row: Json) ->
     if row["acknowledgement"] and "is due" in row["status"]:
         what = f"{command.name} said that a notification is due, of an acknowledged alarm"
         yield Breach(what, command.at, command.at, (truth.alarm,))
-    until = _nothing_new_until(case, truth, command.at, command)
+    until = _nothing_new_until(case, truth, command)
     quiet = Spans([(command.done_at + MINUTE, until)]) - case.excuses.ledger_unreadable
     for inbox in case.night.inboxes:
         for later in inbox.alerts(truth.alarm):
@@ -130,22 +128,20 @@ def _episodes_shown(case: Case) -> Iterator[tuple[Command, Truth, Json]]:
     by_arn = {alarm.arn: truth for alarm, truth in case.truths.items()}
     for command in case.night.commands:
         for row in command.result.get("episodes", [command.result]):
-            if row.get("state") == "ALARM":
-                truth = by_arn[row["arn"]]
-                if any(
-                    abs(row["started_at"] - stay.start) < 1 and command.at < stay.end
-                    for stay in truth.stays
-                ):
-                    yield command, truth, row
+            truth = by_arn[row["arn"]] if row.get("state") == "ALARM" else None
+            stay = truth.stays.latest(command.at) if truth else None
+            if truth and stay and abs(row["started_at"] - stay.start) < 1 and command.at < stay.end:
+                yield command, truth, row
 
 
-def _nothing_new_until(case: Case, truth: Truth, since: float, command: Command) -> float:
-    """Returns when something happens that the speaker could not have known of."""
-    excuses = case.excuses
+def _nothing_new_until(case: Case, truth: Truth, command: Command) -> float:
+    """Returns when something happens that the command could not have known of."""
+    excuses, since = case.excuses, command.at
     deeds = (
         other.at
         for other in case.night.commands
         if other is not command and other.name != "status" and other.done_at > since
+        if other.alarm in (None, truth.alarm)
     )
     paused = truth.holds.in_cloudwatch.ending(excuses.noticed) | excuses.cloudwatch_unreadable
     return min(truth.unchanged_until(since), (~paused).lasts_until(since), *deeds)

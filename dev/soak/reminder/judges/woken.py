@@ -27,9 +27,8 @@ def _debt(case: Case, pager: Inbox, alarm: Alarm, summons: told.Summons) -> Iter
     if paged_at >= summons.lapses_at:
         return  # A page that never came is Told's to report.
     if old := _left_open(pager, alarm, began):
-        if not any(page.ours and page.at < began for page in old.pages) and not closed.is_ours(
-            case, pager, old
-        ):
+        we_joined = any(page.ours and page.at < began for page in old.pages)
+        if not (we_joined or closed.is_ours(case, pager, old)):
             return  # The alarm's own action opened it, and we had no part in that problem.
         also_down |= case.excuses.ledger_down  # Its OK must come first, and that needs DynamoDB.
     yield Debt(

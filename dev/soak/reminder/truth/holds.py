@@ -12,7 +12,9 @@ from dev.soak.reminder.night import Command, Night
 from dev.soak.reminder.plan import INSTALL, Alarm
 from dev.soak.reminder.spans import Spans
 from dev.soak.reminder.truth.eras import Eras
-from dev.soak.reminder.truth.stays import MARGIN, Stay, Stays
+from dev.soak.reminder.truth.stays import Stay, Stays
+
+ACKNOWLEDGEMENT = "an acknowledgement"
 
 _TAKES_EFFECT = MINUTE
 _LONG_RED = 7 * DAY
@@ -141,18 +143,21 @@ class Holds:
                 continue
             earliest_lapse, lapse = self._lapses(command)
             sure_end, end = self._replaced(command, (*_ACKS, "snooze", "resume"))
-            refired = (stay.start for stay in self._stays if stay.is_new)
-            end = min(end, lapse, *(at for at in refired if at > command.done_at))
+            end = min(end, lapse, self._fires_anew(command.done_at))
             sure_end = min(sure_end, earliest_lapse, self._surely_covers_until(command))
             eras = self._eras.around(command.at, command.done_at)
             on_route = all(era.watched and topic in era.route.after for era in eras)
             sure_end = min(sure_end, self._eras.surely_routed(topic).lasts_until(command.at))
             yield _hold(
-                "an acknowledgement",
+                ACKNOWLEDGEMENT,
                 Spans([(command.done_at, sure_end)] if on_route and self.took(command) else ()),
                 Spans([(command.at, end)]),
                 self._excuses.ledger_unreadable,
             )
+
+    def _fires_anew(self, since: float) -> float:
+        starts = (stay.start for stay in self._stays if stay.is_new and stay.start > since)
+        return min(starts, default=math.inf)
 
     def _lapses(self, ack: Command) -> tuple[float, float]:
         """Returns the earliest and the latest time at which it lapses."""
@@ -183,7 +188,7 @@ class Holds:
             for command in answered
             if command.name in ("resume", "snooze") and command.result.get("episode")
         ]
-        maybe = Spans([(era.start, min([stay.surely_over_at + MARGIN, stay.next_start, *undone]))])
+        maybe = Spans([(era.start, min([self._fires_anew(era.start), *undone]))])
         yield Hold(
             "a week in ALARM before it was watched", Spans([(era.start, sure_end)]), maybe, True
         )
