@@ -15,7 +15,8 @@ RUNAWAY = WEB._replace(
 )
 
 
-@pytest.mark.parametrize("seed", range(24))
+# Each of the last four shows a case that the others lack.
+@pytest.mark.parametrize("seed", [*range(20), 168, 473, 663, 690])
 def test_the_promises_hold(seed):
     if verdict := judges.verdict(play(draw(seed))):
         pytest.fail(verdict, pytrace=False)

@@ -208,7 +208,7 @@ def test_a_surge_is_a_problem_only_while_it_outruns_the_fleet(world):
     carried = carry(world, [2] * 15 + [14] * 80)
 
     assert carried.running[-1] >= 19
-    assert not any(answer["problems"] for answer in carried.answers[15:35] + carried.answers[-10:])
+    assert not any(answer["problems"] for answer in carried.answers[15:33] + carried.answers[-10:])
     assert "the load outruns it" in carried.answers[44]["problems"][0]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from alarmloop.scaler.core.diagnosis import diagnose, find_guards
 from alarmloop.scaler.core.fleet.actions import Goal, Guards, Plan, intended, plan, withheld
-from alarmloop.scaler.core.fleet.model import ActionKind, Fleet, FleetMemory
+from alarmloop.scaler.core.fleet.model import ActionKind, Fleet, FleetMemory, Phase
 from alarmloop.scaler.core.settings import Mode, Settings
 from alarmloop.scaler.core.signals.score import Signal, score
 from alarmloop.scaler.core.sizing import limits
@@ -46,7 +46,8 @@ def decide(
 ) -> Decision:
     # Each instance is one unit of capacity, here and where on_capacity meets on_instances.
     boot_time = median(fleet.memory.boot_times or [0])
-    capacity = Capacity(len(fleet.serving), fleet.arriving, boot_time, fleet.balanced)
+    leaving = len(fleet.having(Phase.DRAINING, Phase.FINISHING))
+    capacity = Capacity(len(fleet.serving), fleet.arriving, boot_time, fleet.balanced, leaving)
     formula = score(signals, len(fleet.serving))
     demand, recent, learnt = assess_demand(
         settings, formula, requests, capacity, fleet.recent, memory, now

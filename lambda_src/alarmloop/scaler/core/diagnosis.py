@@ -86,7 +86,7 @@ def diagnose(
     if not (mode.pause or mode.maintenance or settings.observe_only):
         findings += _of_departures(settings, fleet, guards, demand.formula)
     if mode.follows_score and not settings.observe_only:
-        findings += _of_surplus(settings, mode, fleet, demand, guards, wanted, plan)
+        findings += _of_surplus(settings, mode, fleet, demand, guards, wanted, plan, now)
     findings, found_at = dated(findings, fleet.memory.found_at, now)
 
     serving = len(fleet.serving)
@@ -276,6 +276,7 @@ def _of_surplus(
     guards: Guards,
     wanted: Size,
     plan: Plan,
+    now: float,
 ) -> Iterator[Finding]:
     """Yields a finding if far more run than are needed, unless that is the user's own choice."""
     long_delay = settings.scale_in_delay >= AFTER_15M.seconds and wanted.limited_by("delay")
@@ -285,7 +286,8 @@ def _of_surplus(
     chosen = sum(guard.condition.patience is NEVER for guard in guards.by_instance.values())
     if fleet.running - chosen > GROWTH_LIMIT * need:
         on = [f"{len(found)} {phase}" for phase in _NOT_STOPPED if (found := fleet.phases[phase])]
-        yield Condition.OVERSIZED.found(need, ", ".join(on), plan.reason)
+        since = fleet.memory.found_at.get(Condition.OVERSIZED.code, demand.as_of(now))
+        yield Condition.OVERSIZED.found(need, ", ".join(on), plan.reason, since=since)
 
 
 def _follow_stall(

@@ -34,6 +34,7 @@ class Capacity(NamedTuple):
     arriving: int = 0
     boot_time: float = 0.0  # As measured, from a start until it takes traffic. 0 until it has been.
     balanced: bool = True  # It has a target group, whose health check tells when a boot has ended.
+    leaving: int = 0  # Draining or finishing, and so perhaps still at work.
 
     @property
     def total(self) -> int:
@@ -57,6 +58,11 @@ class Demand(NamedTuple):
     reason: str
     stuck: Stuck | None = None
     findings: Sequence[Finding] = ()  # Of what more instances have not lowered.
+
+    def as_of(self, now: float) -> float:
+        """Returns when the newest period of work ended. What late data shows began that early."""
+        work = self.load.work if self.load else None
+        return min(now, work.at + work.period) if work else now
 
     def enough_for(self, load: float, settings: Settings) -> int:
         """Returns the least capacity that a scale-in may leave for that load."""
@@ -82,6 +88,7 @@ class SizingMemory(NamedTuple):
     floor_until: float = 0.0
     symptom: Symptom | None = None
     surge: Surge | None = None
+    leaving_at: float = 0.0  # When an instance was last seen to be leaving.
     forecast: Learnt[Forecast] = Forecast()
     requests: Learnt[RequestLoad] = RequestLoad()
 
@@ -97,8 +104,11 @@ def assess_demand(
 ) -> tuple[Demand, Recent, SizingMemory]:
     """Returns the demand, and the two memories with what it has taught them."""
     load, outlook = measure(formula, capacity.serving), None
-    surge = follow_surge(memory.surge, formula, memory.requests, requests, recent, now)
+    if capacity.leaving:
+        memory = memory._replace(leaving_at=now)
     work = load.work if load else None
+    work = work and work._replace(shared=work.at < memory.leaving_at)
+    known_requests = memory.requests  # Before a surge's own datapoint has been learnt from.
     if work and settings.forecast:
         boot_time = max(settings.warmup, capacity.boot_time)
         # From the start of a datapoint's period until an instance that it starts takes traffic.
@@ -120,6 +130,8 @@ def assess_demand(
     memory = _follow_delay(settings, demand, capacity, recent, memory, now)
     memory = _follow_symptom(demand, capacity, recent, memory, now)
 
+    as_of = demand.as_of(now)
+    surge = follow_surge(memory.surge, formula, known_requests, requests, recent, as_of, now)
     stuck = None
     if direction != "in":
         stuck = symptoms.stuck_alarms(formula, load, recent.sizes_since(memory.since))

@@ -21,6 +21,7 @@ JUMP_TAKES = 10 * MINUTE  # It may be the foot of a ramp, which is taken to be t
 JUMP_HEADROOM = 0.4  # and is extended by at most this share of the load.
 REPEATS = 4  # In a cycle, the newest hour or day weighs one in this many.
 STEADY_WITHIN = 0.02
+SETTLED_WITHIN = 0.1  # In its place, once a load has been steady for an hour.
 STEADY_AFTER = 3  # Horizons.
 _CHECKS_PER_HORIZON = 6  # Bounds what is stored, however long an instance takes to boot.
 
@@ -132,7 +133,10 @@ def learn(old: Forecast, work: Work, horizon: float, recent_high: float = 0.0) -
 def _observe(old: Forecast, work: Work) -> Forecast:
     load, count = work.assumed, old.datapoints + 1
     elapsed = max(work.at - old.at, MINUTE)  # Whoever pays for shorter periods wants more speed.
-    moved = not (work.resized or math.isclose(work.latest, old.steady_load, rel_tol=STEADY_WITHIN))
+    # What the scaler's own steps do to the measure is no change of load.
+    blurred = work.resized or (work.shared and old.steady_load / 2 <= work.latest < old.steady_load)
+    within = SETTLED_WITHIN if 0 < old.changed_at <= work.at - HOUR else STEADY_WITHIN
+    moved = not (blurred or math.isclose(work.latest, old.steady_load, rel_tol=within))
     return old._replace(
         at=work.at,
         datapoints=count,

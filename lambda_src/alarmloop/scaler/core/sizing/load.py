@@ -64,6 +64,7 @@ class Work(NamedTuple):
     period: float
     saturated: bool = False
     resized: bool = False  # The fleet changed in the newest period, which blurs its load.
+    shared: bool = False  # Instances that were leaving may have carried some, which is not counted.
 
     @property
     def assumed(self) -> float:

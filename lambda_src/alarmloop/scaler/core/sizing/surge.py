@@ -15,6 +15,8 @@ from alarmloop.scaler.core.sizing.load import Kind
 from alarmloop.scaler.core.sizing.requests import LARGEST_RISE, RequestCounts, RequestLoad
 from alarmloop.scaler.core.sizing.symptoms import CURED_BELOW, GROWTH_LIMIT
 
+HOLDS_ABOVE = 2 / 3  # Below this level the fleet scales in by itself.
+
 
 class Surge(NamedTuple):
     slot: str
@@ -48,16 +50,20 @@ def follow_surge(
     known: RequestLoad,
     counts: RequestCounts,
     recent: Recent,
+    as_of: float,
     now: float,
 ) -> Surge | None:
-    """Returns the surge that has begun or goes on, if any."""
+    """Returns the surge that has begun or goes on, if any. `as_of` is the time of the data."""
     work = [
         (part.signal.slot, part.level)
         for part in score.slots
         if part.level and Kind.of(part.signal) is Kind.WORK
     ]
     level = add_up(work)
-    if level < (CURED_BELOW if surge else SCALE_OUT_AT):
+    explained = surge.request_weight * counts.newest(now) if surge else 0.0
+    # Under the threshold, it may still hold up a fleet that the requests need only a third of.
+    holding = level >= HOLDS_ABOVE and 0 < GROWTH_LIMIT * math.ceil(explained) < recent.sizes[-1][1]
+    if level < (CURED_BELOW if surge else SCALE_OUT_AT) and not holding:
         return None
     if surge is None:
         slot, _ = max(work, key=lambda pair: pair[1])
@@ -66,6 +72,6 @@ def follow_surge(
         weight = known.load / known.requests if known.requests else 0.0
         surge = Surge(slot.id, now, first_size, recent.largest_size(now), weight)
     return surge._replace(
-        high_since=(surge.high_since or now) if level >= SCALE_OUT_AT else 0.0,
+        high_since=(surge.high_since or as_of) if level >= SCALE_OUT_AT or holding else 0.0,
         explained=surge.request_weight * counts.newest(now),
     )
