@@ -3,6 +3,8 @@
 Run as `python -m dev.bench.morning`.
 """
 
+import logging
+from statistics import fmean
 from typing import NamedTuple
 
 from dev.bench.report import Figure, report
@@ -11,7 +13,7 @@ from dev.sim.loads import office_day
 from dev.sim.scaler.traffic import carry
 from dev.sim.scaler.world import MONDAY, World
 
-_DAYS = 3
+_DAYS, _RUNS = 3, 4
 
 
 class Days(NamedTuple):
@@ -19,24 +21,31 @@ class Days(NamedTuple):
     hours: float
 
     def __str__(self) -> str:
-        return f"{', '.join(map(str, self.overloaded))} min; {self.hours:.0f} h"
+        minutes = f"mean {fmean(self.overloaded):.1f}, worst {max(self.overloaded)}"
+        return f"{minutes} min; {self.hours:.0f} h"
 
 
-def _run(*, forecast: bool, counted: bool) -> Days:
+def _run(first_seed: int, *, forecast: bool, counted: bool) -> Days:
     with Cloud(MONDAY, latency=0.05) as cloud:
         world = World(cloud)
         world.deploy(warmup=600, forecast=forecast)
         world.add_fleet(4, 26, detailed_monitoring=False)
         world.add_group()
-        days = [office_day(seed) for seed in range(_DAYS)]
+        days = [office_day(first_seed + day) for day in range(_DAYS)]
         carried = [carry(world, day.loads, day.requests if counted else ()) for day in days]
     return Days([day.overloaded_minutes for day in carried], sum(day.hours for day in carried))
 
 
+def _runs(*, forecast: bool, counted: bool) -> Days:
+    runs = [_run(_DAYS * run, forecast=forecast, counted=counted) for run in range(_RUNS)]
+    return Days([day for run in runs for day in run.overloaded], fmean(run.hours for run in runs))
+
+
 def main() -> None:
-    plain = _run(forecast=False, counted=False)
-    by_cpu = _run(forecast=True, counted=False)
-    counted = _run(forecast=True, counted=True)
+    logging.disable()
+    plain = _runs(forecast=False, counted=False)
+    by_cpu = _runs(forecast=True, counted=False)
+    counted = _runs(forecast=True, counted=True)
     worst, dearer = max(counted.overloaded), counted.hours / plain.hours
     beaten = sum(by_cpu.overloaded) < sum(plain.overloaded)
     figures = [
@@ -45,7 +54,7 @@ def main() -> None:
         Figure("With request counts", str(counted), "<= 5 min a day", worst <= 5),
         Figure("  hours / those of forecast = false", f"{dearer:.3f}", "<= 1.05", dearer <= 1.05),
     ]
-    report("Overloaded minutes on each day, and hours paid", figures)
+    report(f"Overloaded minutes a day in {_RUNS} runs, and hours paid in each", figures)
 
 
 if __name__ == "__main__":

@@ -6,19 +6,41 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from alarmloop.durations import MINUTE
+from alarmloop.durations import HOUR, MINUTE
 from dev.bench.report import Figure, report
 from dev.sim.cloud import Cloud
 from dev.sim.scaler.sqs import Queue
-from dev.sim.scaler.workers import BEFORE_STOP, Workers, random_jobs
+from dev.sim.scaler.workers import BEFORE_STOP, Job, Workers, burst_of_jobs, random_jobs
 from dev.sim.scaler.world import MONDAY, World
 
 SEEDS = range(5)
-WORKERS, JOBS_AN_HOUR, DAY_HOURS = 20, 24, 10
-EVENING_HOURS, NIGHT_HOURS = 2, 2
+DAY_HOURS, NIGHT_HOURS = 10, 2
 IN_TIME = 6 * MINUTE
 
 Policy = Callable[[World, Queue], Callable[[], object]]  # Gives what to do each minute.
+
+
+class Shape(NamedTuple):
+    name: str
+    workers: int
+    jobs: Callable[[int], list[Job]]  # Of one day, by seed.
+    evening_hours: int  # From the last arrival until all should be off.
+    paid_at_most: float | None = None  # With the hook.
+
+
+def _bursts(seed: int) -> list[Job]:
+    hours = range(0, DAY_HOURS, 2)
+    starts = {hour: MONDAY + hour * HOUR + 10 * MINUTE + 13 * seed for hour in hours}
+    return [
+        job for hour in hours for job in burst_of_jobs(10 * seed + hour, starts[hour], 40, (3, 12))
+    ]
+
+
+SHAPES = (
+    Shape("Steady", 20, lambda seed: random_jobs(seed, MONDAY, DAY_HOURS, 24), 2, 1.45),
+    Shape("Bursts", 40, _bursts, 0, 2.3),
+    Shape("Renders", 30, lambda seed: random_jobs(seed, MONDAY, DAY_HOURS, 8, (5, 180)), 4),
+)
 
 
 class Day(NamedTuple):
@@ -64,15 +86,15 @@ POLICIES = {
 }
 
 
-def run_day(policy: Policy, seed: int) -> Day:
+def run_day(policy: Policy, seed: int, shape: Shape = SHAPES[0]) -> Day:
     with Cloud(MONDAY, latency=0.05) as cloud:
         world = World(cloud)
-        world.add_fleet(0, WORKERS, detailed_monitoring=False)
+        world.add_fleet(0, shape.workers, detailed_monitoring=False)
         queue = world.sqs.create("jobs")
-        jobs = random_jobs(seed, cloud.now, DAY_HOURS, JOBS_AN_HOUR)
+        jobs = shape.jobs(seed)
         workers, act = Workers(world, queue, jobs), policy(world, queue)
         running = []
-        for _ in range((DAY_HOURS + EVENING_HOURS + NIGHT_HOURS) * 60):
+        for _ in range((DAY_HOURS + shape.evening_hours + NIGHT_HOURS) * 60):
             world.pass_minute()
             act()
             running.append(len(world.running))
@@ -86,35 +108,32 @@ def run_day(policy: Policy, seed: int) -> Day:
     )
 
 
-def figures(name: str, days: list[Day], *, has_targets: bool) -> list[Figure]:
+def figures(name: str, shape: Shape, days: list[Day]) -> list[Figure]:
     total = Day(*map(sum, zip(*days, strict=True)))
-    in_time = [day.in_time / day.jobs for day in days]
-    paid = [day.paid_seconds / day.work_seconds for day in days]
     share, ratio = total.in_time / total.jobs, total.paid_seconds / total.work_seconds
-    night = max(day.on_at_night for day in days)
+    worst = max(day.paid_seconds / day.work_seconds for day in days)
+    night, most = max(day.on_at_night for day in days), shape.paid_at_most
+    ours, hooked = POLICIES[name] is not target_tracking, "before_stop" in name
     rows = [
-        ("jobs killed", f"{total.killed} of {total.jobs:,}", "0", not total.killed),
-        ("started in 6 minutes", f"{share:.1%} (worst {min(in_time):.1%})", "95%", share >= 0.95),
+        ("jobs killed", f"{total.killed} of {total.jobs:,}", ours and ("0", not total.killed)),
+        ("started in 6 minutes", f"{share:.1%}", hooked and ("95%", share >= 0.95)),
         (
             "paid hours for an hour's work",
-            f"{ratio:.2f} (worst {max(paid):.2f})",
-            "1.45",
-            ratio <= 1.45,
+            f"{ratio:.2f} (worst {worst:.2f})",
+            hooked and most and (str(most), ratio <= most),
         ),
-        ("instances on at night", str(night), "0", not night),
+        ("instances on at night", str(night), ours and ("0", not night)),
     ]
-    return [
-        Figure(f"{name}: {what}", measured, *((target, met) if has_targets else ()))
-        for what, measured, target, met in rows
-    ]
+    return [Figure(f"{name}: {what}", measured, *(target or ())) for what, measured, target in rows]
 
 
 def main() -> None:
     logging.disable()
-    rows = []
-    for number, (name, policy) in enumerate(POLICIES.items()):
-        rows += figures(name, [run_day(policy, seed) for seed in SEEDS], has_targets=number == 0)
-    report(f"{WORKERS} queue workers, {len(SEEDS)} days", rows)
+    for shape in SHAPES:
+        rows = []
+        for name, policy in POLICIES.items():
+            rows += figures(name, shape, [run_day(policy, seed, shape) for seed in SEEDS])
+        report(f"{shape.name}: {shape.workers} queue workers, {len(SEEDS)} days", rows)
 
 
 if __name__ == "__main__":
