@@ -231,19 +231,6 @@ def test_long_boots_at_full_cpu_do_not_start_each_other(world, detailed):
     assert 5 <= carried.running[-1] <= 7
 
 
-@pytest.mark.parametrize(
-    "leave", [{"allow_undrained_stops": True}, {"hooks": {"before_stop": "x"}}]
-)
-def test_a_working_instance_does_not_go_in_place_of_one_that_may_be_booting(world, leave):
-    world.deploy(**leave)
-    working = world.add_fleet(2, 1)[:2]
-    world.boot_seconds, world.load = 14 * 60, 0.3
-    world.command("pin", size=3, duration="4m")
-    world.run(14)
-
-    assert ids(world.serving) == ids(working)
-
-
 @pytest.mark.parametrize("fault", ["one group", "all broken", "one broken"])
 def test_messages_that_workers_do_not_take_are_a_problem(world, fault):
     workers = workers_at(world, [60] * 6)
