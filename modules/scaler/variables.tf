@@ -197,7 +197,7 @@ variable "allow_instance_store_loss" {
 }
 
 variable "allow_undrained_stops" {
-  description = "An instance is stopped only after a drain from a target group, after `before_stop`, or while its `sqs:` queue is empty. With `true`, it is stopped without any of these, which ends whatever it is working on."
+  description = "An instance is stopped only after `before_stop`, while its `sqs:` queue is empty, or, if it has no `sqs:` slot, after a drain from a target group. With `true`, it is stopped without any of these, which ends whatever it is working on."
   type        = bool
   default     = false
   nullable    = false

@@ -291,3 +291,18 @@ def test_caches_give_way_if_the_state_would_not_fit(world):
 
     assert stored.start_refusal == "kept"
     assert {"small"} < stored.signals.caches.keys() < caches.keys()
+
+
+@pytest.mark.parametrize("grouped", [True, False])
+def test_a_drain_is_no_proof_for_queue_workers_and_is_not_advised(world, grouped):
+    workers = workers_at(world, [30, 30, 1, 1, 1, 1])
+    if grouped:
+        world.add_group()
+    answers = world.run(25)
+
+    assert not acted(answers, "drain")
+    assert always_a_problem(answers[8:], "a target group does not wait for jobs")
+    assert not always_a_problem(answers[-1:], "put the fleet in a target group")
+    world.run(25)
+    assert not workers.killed
+    assert not world.running

@@ -72,8 +72,8 @@ class Condition(Enum):
     STOP_REFUSED = DRAIN, STALLED, "EC2 refused to stop it: {}"
     HOOK_REFUSED = DRAIN, AT_ONCE, "before_stop could not be sent to it: {}"
     UNDRAINED = DRAIN, STALLED, (
-        "nothing shows that its work is done: put the fleet in a target group, "
-        "set hooks.before_stop, or set allow_undrained_stops"
+        "nothing shows that its work is done: set hooks.before_stop, "
+        "or set allow_undrained_stops{}"
     )
     BUSY = SCORE, STALLED_2H, (
         "it is at {:.0f}% CPU, and no load balancer or hook lets its work finish"

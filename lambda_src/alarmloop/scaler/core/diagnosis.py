@@ -53,11 +53,18 @@ class Diagnosis(NamedTuple):
 
 
 def find_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score, now: float) -> Guards:
-    proven = bool(fleet.balanced or settings.hooks.before_stop) or _messages(score) == Messages()
+    # A drain ends requests. It proves nothing of the jobs that an instance takes from a queue.
+    if any(slot.head == "sqs" for slot in settings.slots):
+        finished = _messages(score) == Messages()
+        otherwise = ". Otherwise its queue must be empty, as a target group does not wait for jobs"
+    else:
+        finished = fleet.balanced
+        otherwise = ". If all its work is requests, you can put the fleet in a target group instead"
+    proven = finished or bool(settings.hooks.before_stop)
     by_instance: dict[str, Finding] = {}
     if not (proven or settings.allow_undrained_stops):
         on = (instance.id for instance in fleet.instances if instance.state == "running")
-        by_instance = {key: Condition.UNDRAINED.found(instance=key) for key in on}
+        by_instance = {key: Condition.UNDRAINED.found(otherwise, instance=key) for key in on}
     elif not proven and mode.follows_score:
         by_instance = _busy(fleet, score, now)
     records, checks = fleet.records, fleet.checks
