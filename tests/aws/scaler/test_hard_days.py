@@ -306,3 +306,23 @@ def test_a_drain_is_no_proof_for_queue_workers_and_is_not_advised(world, grouped
     world.run(25)
     assert not workers.killed
     assert not world.running
+
+
+@pytest.mark.parametrize("hooks", [{}, {"before_serving": "ready"}])
+@pytest.mark.parametrize(("drains", "is_off"), [(6, 3), (0, 3), (6, 0), (0, 0)])
+def test_a_deregistration_stands_through_a_stop_and_a_start(world, drains, is_off, hooks):
+    world.deploy(hooks=hooks)
+    machine = world.add_fleet(3, 3)[0]
+    group = world.add_group()
+    world.load = 1.6
+    world.run(5)
+    world.elb.deregister_targets(group.arn, [{"Id": machine.id}])
+    world.run(drains)
+    machine.stop(world.cloud.now)
+    world.run(is_off)
+    machine.start(world.cloud.now + 1)
+
+    assert machine.id not in acted(world.run(29), "register")
+    answers = world.run(12)
+    assert machine.id in acted(answers, "register")
+    assert (machine.id in acted(answers, "before_serving")) == bool(hooks)

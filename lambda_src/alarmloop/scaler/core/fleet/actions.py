@@ -184,7 +184,7 @@ def _arrivals(
         if not instance.ready_in_all_groups:
             yield instance, _register(instance, records[instance.id], now)
     for instance in fleet.phases[Phase.WITHDRAWN]:
-        yield instance, _withdrawn(fleet, instance)
+        yield instance, _withdrawn(settings, fleet, instance)
 
 
 def _booting(
@@ -207,8 +207,11 @@ def _warming(
     return None
 
 
-def _withdrawn(fleet: Fleet, instance: Instance) -> _Move | None:
+def _withdrawn(settings: Settings, fleet: Fleet, instance: Instance) -> _Move | None:
     """Returns a recall if several have left a group and none is left in it, which is an outage."""
+    restarted = instance.launched_at > fleet.records[instance.id].since
+    if instance.state != "running" or (restarted and settings.hooks.before_serving):
+        return None  # A recall would register it before it can serve.
     on = [other for other in fleet.instances if other.state == "running"]
     for group in instance.groups if fleet.phases[Phase.WITHDRAWN][1:] else ():
         if all(other.groups.get(group) in UNREGISTERED for other in on):

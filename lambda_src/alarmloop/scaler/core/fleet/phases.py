@@ -187,7 +187,8 @@ def enter(
 def _stopped(settings: Settings, instance: Instance, record: InstanceRecord, now: float) -> Change:
     """Returns it as booting: it is on, so something else has started it."""
     started_at = instance.launched_at if instance.launched_at >= record.since else now
-    return _booting(settings, instance, _started_outside(started_at, now), now)
+    booting = _started_outside(started_at, now)._replace(groups=record.groups)
+    return _booting(settings, instance, booting, now)
 
 
 def _booting(settings: Settings, instance: Instance, record: InstanceRecord, now: float) -> Change:
@@ -252,9 +253,12 @@ def _withdrawn(
     """Returns it as warming once it has been put back, or its grace has run out."""
     if "draining" in instance.groups.values():
         return Change(record._replace(left_alone_until=now + TICK + settings.outside_start_grace))
+    if restarted := instance.launched_at > record.since:
+        grace_ends = instance.launched_at + settings.outside_start_grace
+        record = record._replace(left_alone_until=max(record.left_alone_until, grace_ends))
     if record.groups < len(instance.groups) and now < record.left_alone_until:
         return Change(record)
-    if instance.launched_at > record.since:
+    if restarted:
         return _booting(settings, instance, _started_outside(instance.launched_at, now), now)
     return _warming(settings, instance, _rejoining(record, now), now)
 
@@ -296,7 +300,8 @@ def _seen_on(
         return _first_seen(settings, instance, now)
     out_of_service = record.phase in (Phase.STOPPED, Phase.WITHDRAWN, *ARRIVING)
     if instance.launched_at > record.since and not out_of_service:
-        return _started_outside(instance.launched_at, now)  # It was stopped between two ticks.
+        # It was stopped between two ticks.
+        return _off(settings, instance, record, Phase.STOPPED, instance.launched_at)
     if record.phase is not Phase.FINISHING and hooks.refusal_expired(settings, record.hook, now):
         return record._replace(hook=None)
     return record
@@ -313,8 +318,16 @@ def _seen_in_groups(
     record = record._replace(groups=joined)
     moved = record._replace(left_alone_until=now + settings.outside_start_grace)
     belongs = record.phase in (Phase.WARMING, Phase.SERVING, Phase.UNHEALTHY)
-    if belongs and record.may_take_traffic and joined < min(before, len(memberships)):
-        return enter(moved, Phase.WITHDRAWN, now)
+    restarted = record.phase in (Phase.STOPPED, Phase.STOPPING) and now < record.left_alone_until
+    if (
+        (belongs or restarted)
+        and record.may_take_traffic
+        and joined < min(before, len(memberships))
+    ):
+        # Dated before the restart, so that it warms up and runs before_serving when it returns.
+        return enter(
+            moved, Phase.WITHDRAWN, instance.launched_at - CLOCK_SKEW if restarted else now
+        )
     return _rejoining(moved, now) if record.phase is Phase.DRAINING and joined > before else record
 
 
@@ -334,9 +347,7 @@ def _seen_off(settings: Settings, instance: Instance, record: InstanceRecord, no
         return Change(_backed_off(phase, record.failure, record.failed_starts, now))
     if record.phase is phase:
         return Change(record)
-    off = InstanceRecord(phase, now, left_alone_until=record.left_alone_until)
-    if record.phase not in (Phase.STOPPED, Phase.BOOTING, *LEAVING):  # Something else stopped it.
-        off = off._replace(left_alone_until=now + settings.outside_start_grace)
+    off = _off(settings, instance, record, phase, now)
     if record.failed_starts:
         off = off._replace(
             failure=record.failure,
@@ -345,6 +356,17 @@ def _seen_off(settings: Settings, instance: Instance, record: InstanceRecord, no
         )
     # If it was booting, the call to start it never got through.
     return Change(off, dropped_from=Phase.BOOTING if record.phase is Phase.BOOTING else None)
+
+
+def _off(
+    settings: Settings, instance: Instance, record: InstanceRecord, phase: Phase, at: float
+) -> InstanceRecord:
+    """Returns it as off, with the groups that it belongs in, so that a deregistration stands."""
+    groups = len(instance.groups) if record.phase is Phase.WITHDRAWN else record.groups
+    off = InstanceRecord(phase, at, left_alone_until=record.left_alone_until, groups=groups)
+    if record.phase in (Phase.STOPPED, Phase.BOOTING, *LEAVING):
+        return off
+    return off._replace(left_alone_until=at + settings.outside_start_grace)  # Another stopped it.
 
 
 def _first_seen(settings: Settings, instance: Instance, now: float) -> InstanceRecord:
