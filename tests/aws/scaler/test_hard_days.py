@@ -326,3 +326,15 @@ def test_a_deregistration_stands_through_a_stop_and_a_start(world, drains, is_of
     answers = world.run(12)
     assert machine.id in acted(answers, "register")
     assert (machine.id in acted(answers, "before_serving")) == bool(hooks)
+
+
+@pytest.mark.parametrize("late", [300, 720])
+def test_a_dip_that_is_seen_late_leaves_enough_for_the_load_that_has_returned(world, late):
+    world.add_fleet(8, 4)
+    world.add_group()
+    world.cloudwatch.delay = late
+    for world.load, minutes in ((4.8, 40), (1.5, 5)):
+        world.run(minutes)
+    world.load = 4.8
+
+    assert min(answer["serving"] for answer in world.run(25)) >= 6
