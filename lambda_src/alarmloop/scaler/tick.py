@@ -135,7 +135,7 @@ def _run(deployment: Deployment, store: Store, owner: str, stored: Stored) -> Js
         log.warning("%s", problem)
     summary = status.summary(seen.fleet, decision)
     log.info("%(serving)d serving, %(wanted)d wanted: %(reason)s", summary)
-    _emit(deployment.name, state, decision, len(serving), len(problems))
+    _emit(deployment.name, state, decision, len(serving), len(problems) - len(decision.mending))
     return {"ran": True, **summary, "problems": problems}
 
 

@@ -338,3 +338,14 @@ def test_a_dip_that_is_seen_late_leaves_enough_for_the_load_that_has_returned(wo
     world.load = 4.8
 
     assert min(answer["serving"] for answer in world.run(25)) >= 6
+
+
+def test_workers_that_are_finishing_long_jobs_are_no_surplus(world):
+    workers_at(world, [70] * 4)
+    world.deploy(
+        {"00": "sqs:jobs,PerInstance=4"}, min_instances=0, hooks={"before_stop": BEFORE_STOP}
+    )
+    answers = world.run(50)
+
+    assert len(acted(answers, "before_stop")) == 3
+    assert not any(answer["problems"] for answer in answers)

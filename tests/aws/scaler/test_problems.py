@@ -43,7 +43,7 @@ def test_a_problem_ends_with_its_cause_though_another_guard_holds(world):
     world.cpu = 10
     world.run(2)
     world.elb.deregister_targets(group.arn, [{"Id": fleet[0].id}])
-    assert always_a_problem(world.run(1), "is not taking traffic")
+    assert always_a_problem(world.run(1), "as something else deregistered it")
 
     world.elb.register_targets(group.arn, [{"Id": fleet[0].id}])
     assert not problems(world.run(6)[2:])
@@ -88,3 +88,23 @@ def test_a_drain_that_never_ends_is_a_problem(world):
 
     assert always_a_problem(answers[-3:], f"{leaving.id} has been draining for over 2h")
     assert leaving in world.running
+
+
+@pytest.mark.parametrize("held", [False, True])
+def test_a_surplus_is_listed_but_counts_for_the_alarm_only_once_it_stops_falling(world, held):
+    world.add_fleet(30)
+    world.add_group()
+    world.load = 18
+    world.run(20)
+    world.load = 1.5
+    world.run(8)
+    if held:
+        for machine in world.fleet:
+            machine.type = "m6id.large"
+    listed, counted = [], []
+    for _ in range(45):
+        listed += world.run(1)
+        counted.append(world.emitted[0]["Problems"])
+
+    assert always_a_problem(listed[15:], "over three times")
+    assert counted[-1] == len(listed[-1]["problems"]) if held else not any(counted)

@@ -43,7 +43,7 @@ class Condition(Enum):
     ALL_UNHEALTHY = DRAIN, AT_ONCE, "all instances look unhealthy at once, so none is stopped"
     READ_FAILED = DRAIN, AT_ONCE, "{} could not be read: {}"
     HOOKS_FAILING = PIN, AT_ONCE, "before_stop has failed on {} instances"
-    OUT_OF_ROTATION = PIN, STALLED, "{} is not taking traffic from every target group"
+    OUT_OF_ROTATION = PIN, STALLED, "{} is not taking traffic from every target group{}"
     STARTING = SCORE, STALLED_2H, "instances are still on their way"
     NO_ALARM = SCORE, AT_ONCE, "no slot has an alarm"
     CPU_UNREAD = SCORE, AT_ONCE, "it is not known which instances are busy: {}"
@@ -60,7 +60,9 @@ class Condition(Enum):
 
     # Guards of one instance. Another may be stopped in its place.
     PROTECTED = DRAIN, NEVER, "it is tagged alarmloop:protected"
-    OUTSIDE_START = DRAIN, NEVER, "something else started or moved it, so it is left on for {} more"
+    OUTSIDE_START = DRAIN, NEVER, (
+        "something else started, registered or deregistered it, so it is left on for {} more"
+    )
     OTHER_GROUP = DRAIN, STALLED, (
         "it is in {}, which is not in target_group_arns and lacks the fleet's tags"
     )

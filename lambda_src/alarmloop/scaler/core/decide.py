@@ -26,6 +26,7 @@ class Decision(NamedTuple):
     guards: Guards
     plan: Plan
     problems: Sequence[str]
+    mending: Sequence[str]  # Those of the problems that the health alarm does not count.
     fleet_memory: FleetMemory  # To be stored before any action is carried out.
     sizing_memory: SizingMemory
 
@@ -83,6 +84,7 @@ def decide(
         guards=found.guards,
         plan=planned,
         problems=found.problems,
+        mending=found.mending,
         fleet_memory=fleet_memory._replace(stall=found.stall, found_at=found.found_at),
         sizing_memory=memory,
     )

@@ -41,6 +41,7 @@ MOST_FAILED_HOOKS = 2  # A broken before_stop would otherwise take every worker 
 MOST_FAILED_STARTS = 2  # In a row. One alone may have had a fault of its own.
 CLEARLY_BUSIER = 1.5  # Times the CPU of the others, with IDLE_CPU on top.
 CHECKS_HOLD_FOR = 20 * MINUTE  # Longer than late data keeps a tick from checking again.
+NEXT_STEP_WITHIN = 20 * MINUTE  # The rate limit and the reserve for dips hold a step no longer.
 
 _NOT_STOPPED = tuple(phase for phase in Phase if phase is not Phase.STOPPED)
 
@@ -50,6 +51,7 @@ class Diagnosis(NamedTuple):
     problems: list[str]
     stall: Stall | None
     found_at: Mapping[str, float]
+    mending: list[str]  # Those of the problems that need nobody's attention.
 
 
 def find_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score, now: float) -> Guards:
@@ -102,10 +104,14 @@ def diagnose(
     stall = None
     if would_shrink and not mode.maintenance:
         stall = _follow_stall(settings, fleet, guards, plan, now)
+    surplus = (finding for finding in findings if finding.condition is Condition.OVERSIZED)
+    descending = serving < fleet.recent.size_before and demand.direction == "in"
+    stepped_lately = now - fleet.recent.changed_at < NEXT_STEP_WITHIN
+    mending = problems(surplus, now) if descending and stepped_lately else []
     if stall is None:
-        return Diagnosis(guards, problems(findings, now), None, found_at)
+        return Diagnosis(guards, problems(findings, now), None, found_at, mending)
     lasting = [*problems(findings, now, stall.checked_at), *stall.problems]
-    return Diagnosis(guards, list(dict.fromkeys(lasting)), stall, found_at)
+    return Diagnosis(guards, list(dict.fromkeys(lasting)), stall, found_at, mending)
 
 
 def _fleet_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score) -> Iterator[Finding]:
@@ -131,7 +137,9 @@ def _fleet_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score) ->
     # A deployment may have taken some out, and a scale-in could then take all the others.
     for instance in fleet.having(Phase.WITHDRAWN, Phase.SERVING):
         if not instance.ready_in_all_groups:
-            yield Condition.OUT_OF_ROTATION.found(instance.id)
+            withdrawn = fleet.records[instance.id].phase is Phase.WITHDRAWN
+            why = ", as something else deregistered it" if withdrawn else ""
+            yield Condition.OUT_OF_ROTATION.found(instance.id, why)
             break
 
 
@@ -289,7 +297,10 @@ def _of_surplus(
     long_delay = settings.scale_in_delay >= AFTER_15M.seconds and wanted.limited_by("delay")
     if demand.load is None or long_delay or settings.scale_in_threshold < 1 / GROWTH_LIMIT:
         return
-    need = max(math.ceil(demand.load.instances), mode.minimum, 1)
+    # A worker is needed until its job ends, however many jobs PerInstance would fit on one.
+    in_flight = (_messages(demand.formula) or Messages()).in_flight
+    at_work = min(len(fleet.phases[Phase.FINISHING]), in_flight)
+    need = max(math.ceil(demand.load.instances), at_work, mode.minimum, 1)
     chosen = sum(guard.condition.patience is NEVER for guard in guards.by_instance.values())
     if fleet.running - chosen > GROWTH_LIMIT * need:
         on = [f"{len(found)} {phase}" for phase in _NOT_STOPPED if (found := fleet.phases[phase])]
