@@ -65,7 +65,7 @@ def test_the_reminder_and_its_members_reader(plan):
         chosen = (call for call in calls if (call.access_key == OTHER) == as_member)
         return [request for call in chosen for request in requests(call, TABLES)]
 
-    poller = ["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"]
+    poller = ["sqs:DeleteMessage", "sqs:ReceiveMessage"]
     assert_least_privilege(plan.output("policies")["reminder role"], asked(False), poller)
     assert_least_privilege(plan["member/aws_iam_role_policy.reader[0]"]["policy"], asked(True))
 

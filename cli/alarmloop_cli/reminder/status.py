@@ -110,7 +110,7 @@ def _status(episode: Json, now: float) -> str:
     text = episode["status"].removeprefix("paused: ").removeprefix("waiting for the next reminder")
     holder = episode["acknowledgement"] or episode["silence"]
     if episode["paused"] and episode["paused"] not in text:  # As at the limit of notifications.
-        text = f"{text}; {episode['paused']}"
+        text = "; ".join(filter(None, [text, episode["paused"]]))
     if holder:
         text = text.replace(holder["by"], person(holder["by"]))
         text += f": {holder['note']}" if holder["note"] else ""

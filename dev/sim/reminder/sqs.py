@@ -68,6 +68,9 @@ class FakeQueue:
                 records.append(_record(message))
         return records
 
+    def get_queue_attributes(self, QueueUrl: str, AttributeNames: Sequence[str]) -> Json:
+        return {"Attributes": {}}
+
     def send_message(self, QueueUrl: str, MessageBody: str) -> Json:
         assert QueueUrl.endswith("dead-letters")
         self.dead_letters.append(MessageBody)

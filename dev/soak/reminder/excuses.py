@@ -16,6 +16,7 @@ from dev.soak.reminder.spans import NEVER, Spans
 IN_TIME = 5 * MINUTE
 _READS = ("Get", "BatchGet", "Query", "Scan", "Describe", "List", "AssumeRole")
 _ONE_ROUND_OF_RETRIES = 30
+_PUT_ASIDE_FOR = 10 * MINUTE
 
 
 class Excuses:
@@ -25,6 +26,7 @@ class Excuses:
             topic: self._down("sqs", "lambda")
             | self._sns_down(topic)
             | self._killed_again()
+            | self._nowhere_to_record()
             | self.pace_forbids(topic)
             for topic in night.plan.topics
         }
@@ -120,6 +122,11 @@ class Excuses:
         """One kill is no excuse. A second within five minutes counts as Lambda being down."""
         kills = sorted(call.at for call in self._night.failed_calls if call.how == "kill")
         return Spans((at, at + 1) for earlier, at in pairwise(kills) if at - earlier < IN_TIME)
+
+    def _nowhere_to_record(self) -> Spans:
+        """With neither DynamoDB nor SQS to note a page, its event is put aside, not repeated."""
+        both_down = self._down("dynamodb") & self._down("sqs")
+        return both_down.ending(lambda at: at + _PUT_ASIDE_FOR)
 
     def pace_forbids(self, topic: str) -> Spans:
         """Returns when the topic had had all the messages that the user allows in a minute."""

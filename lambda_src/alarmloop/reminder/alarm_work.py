@@ -20,6 +20,7 @@ from alarmloop.reminder.timers import Timers
 
 # Nothing is begun with fewer seconds left, so that a timeout never falls between send and record.
 _RESERVE = 30
+_READS = 4
 
 log = logging.getLogger(__name__)
 
@@ -76,13 +77,21 @@ class AlarmWork:
         if self.failed and not self._seen.events and not is_live(self.item.episode):
             # The next sweep brings it again. Kept, it could overtake an event that was announced.
             return {wakeup.message_id: None for wakeup in self.wakeups}
-        if self.failed or (outcome and outcome.undecided):
+        if self.failed or (outcome and outcome.undecided) or self._missed_its_read():
             return {}
         if outcome is None:  # Time ran out, so another invocation takes over at once.
             return {wakeup.message_id: clock.now() for wakeup in self.wakeups}
         log.info(outcome.reason, extra={"alarm": self.arn})
         timers = self._batch.timers
         return {wakeup.message_id: timers.release(wakeup, outcome) for wakeup in self.wakeups}
+
+    def _missed_its_read(self) -> bool:
+        """Returns whether to try a sweep's wake-up again, since only a read can show its entry."""
+        has_timer = self.item.episode and self.item.episode.timer
+        has_tries = all(
+            wakeup.receive_count < _READS and not wakeup.request.token for wakeup in self.wakeups
+        )
+        return not (self._seen.current or self._seen.events or has_timer) and has_tries
 
     def _decide(self, episode: Episode | None) -> Decision:
         return decide(episode, self.item.answers, self._seen, self._book, clock.now())

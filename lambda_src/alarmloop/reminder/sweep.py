@@ -86,6 +86,7 @@ class Sweep:
         last, revision = self._ledger.read_state("sweep", LastSweep)
         listings = self._list_places(last)
         self._survey.save()
+        self._check_queue()
         cursor, counted = self._check_ledger(last.ledger_cursor)
         counted += last.firing_so_far
         pickups = self._pick_up_backlog()
@@ -109,6 +110,12 @@ class Sweep:
         with suppress(ConflictError):
             self._ledger.save_state("sweep", this, revision)
         self._report(this)
+
+    def _check_queue(self) -> None:
+        try:
+            sqs.check(self._settings)
+        except aws.AWS_ERRORS as error:
+            self._fail(f"The queue could not be reached: {aws.describe_error(error)}")
 
     def _list_places(self, last: LastSweep) -> dict[str, Listing]:
         home, *abroad = self._settings.places
@@ -196,12 +203,19 @@ class Sweep:
             sqs.post(self._settings, [(Request(arn), 0) for arn in wanted])
             for _, episode in live:
                 firing += episode.firing
-                failing = health.is_failing(episode, self._settings.rulebook, now)
-                self._failing += failing or health.is_stuck(episode, now)
+                self._failing += health.is_failing(episode, self._settings.rulebook, now)
                 outboxes |= {delivery.topic for delivery in episode.deliveries if delivery.queued}
+            self._count_stuck([episode.arn for _, episode in live if health.is_stuck(episode, now)])
             if cursor is None or not self._has_time(_LEDGER_SHARE):
                 sqs.post(self._settings, [(Request(outbox=topic), 0) for topic in sorted(outboxes)])
                 return cursor, firing
+
+    def _count_stuck(self, arns: list[str]) -> None:
+        """Reads them again, since a worker may have been half way through one."""
+        episodes = (item.episode for item in self._ledger.read(arns).values())
+        self._failing += sum(
+            health.is_stuck(episode, clock.now()) for episode in episodes if episode
+        )
 
     def _observe(self, episodes: list[Episode]) -> dict[str, Observation]:
         """Returns what is known of each. Those that were not listed as firing are read by name."""

@@ -7,6 +7,7 @@ and is replaced by a copy that says which topics have.
 import logging
 import random
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from alarmloop import aws, clock
 from alarmloop.durations import MINUTE
@@ -19,9 +20,10 @@ from alarmloop.reminder.core.episode import Episode, Send
 from alarmloop.reminder.core.groups import Member
 from alarmloop.reminder.core.holds import RETRY
 from alarmloop.reminder.core.settings import Settings
+from alarmloop.reminder.core.setup import Setup
 from alarmloop.reminder.deliver import Entry
 from alarmloop.reminder.services import cloudwatch, sqs
-from alarmloop.reminder.services.dynamodb.ledger import LedgerItem
+from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
 from alarmloop.reminder.services.sqs import Request, Wakeup
 
 _RENEW_AT_RECEIVE_COUNT = 50  # Well before the dead-letter queue's 100.
@@ -53,7 +55,7 @@ def announce(
     overdue = {
         entry: as_known(event, entry)
         for wakeup, event, entry in entries
-        if event.announced or _has_waited(wakeup, entry)
+        if wakeup.request.event or _has_waited(wakeup, entry)
     }
     if overdue:
         health.emit(batch.settings, "Failures", len(overdue))
@@ -62,8 +64,7 @@ def announce(
     copies = {
         wakeup.message_id: _copy(entry.arn, as_known(event, entry))
         for wakeup, event, entry in entries
-        if announced[entry].at != event.announced
-        or (event.announced and wakeup.receive_count >= _RENEW_AT_RECEIVE_COUNT)
+        if announced[entry].at != event.announced or (entry in overdue and _needs_renewal(wakeup))
     }
     try:
         sqs.post(batch.settings, [(copy, RETRY) for copy in copies.values()])
@@ -92,6 +93,30 @@ def _copy(arn: str, event: Snapshot) -> Request:
     return Request(arn, event=text, announced=event.announced, incidents=event.incidents)
 
 
+def _needs_renewal(wakeup: Wakeup) -> bool:
+    """Returns True for EventBridge's own message, so that only one without a record grows old."""
+    return not wakeup.request.event or wakeup.receive_count >= _RENEW_AT_RECEIVE_COUNT
+
+
+def was_put_aside(wakeup: Wakeup) -> bool:
+    """Returns whether it is an entry that no worker could record, in the ledger or on the queue."""
+    is_original = wakeup.event and wakeup.event.in_alarm and not wakeup.request.event
+    is_old = clock.now() >= wakeup.sent_at + _WAIT_WITHOUT_RECORD
+    return bool(is_original) and is_old and wakeup.receive_count > 1
+
+
+def as_if_paged(event: Snapshot, seen: Observation, settings: Settings) -> Snapshot:
+    """Returns it with the incidents that it may have opened, so that they are closed."""
+    # With no ledger, nothing was known of the set-up either.
+    unaware = settings.with_setup(Setup())
+    opened = {
+        send.topic: episode.delivery_to(send.destination).incident
+        for episode, send, *_ in _owed_for(seen._replace(events=(event,)), LedgerItem(), unaware)
+        if send and send.destination.notify_on_clear and not send.destination.for_people
+    }
+    return event._replace(incidents=opened)
+
+
 def _has_waited(wakeup: Wakeup, entry: Entry) -> bool:
     """Without the ledger, answers and silences are unknown, so a short outage is waited out."""
     waited = clock.now() - max(wakeup.sent_at, entry.at)
@@ -103,8 +128,11 @@ def _first_notifications(
 ) -> Iterator[Member]:
     by_alarm = {entry.arn: (event,) for entry, event in events.items()}
     seen = cloudwatch.observe(settings, dict.fromkeys(by_alarm), by_alarm)
+    items = {arn: work[arn].item for arn in by_alarm if arn in work}
+    with suppress(*aws.AWS_ERRORS):  # If it can still be read, an outbox may have published since.
+        items = Ledger(settings).read(list(items))
     for (arn, _), event in events.items():
-        item = work[arn].item if arn in work else LedgerItem()
+        item = items.get(arn, LedgerItem())
         yield from _owed_for(seen[arn]._replace(events=(event,)), item, settings)
 
 

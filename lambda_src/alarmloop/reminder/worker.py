@@ -10,8 +10,8 @@ from typing import Any
 from alarmloop import aws, clock
 from alarmloop.reminder import health, standing, unrecorded
 from alarmloop.reminder.alarm_work import AlarmWork, Batch
-from alarmloop.reminder.core.alarm import Snapshot
-from alarmloop.reminder.core.episode import is_live
+from alarmloop.reminder.core.alarm import Observation, Snapshot
+from alarmloop.reminder.core.episode import Episode, is_live
 from alarmloop.reminder.core.holds import RETRY
 from alarmloop.reminder.core.outbox import Row, rows_of
 from alarmloop.reminder.core.settings import Settings
@@ -90,6 +90,8 @@ class Worker:
             problem for observation in seen.values() for problem in observation.problems
         }:
             log.warning(problem)
+        for arn, own in by_alarm.items():
+            seen[arn] = self._with_lost_records(seen[arn], own, episodes[arn])
         listed = [wakeup.request.alarm for wakeup in wakeups if wakeup.request.standing]
         if new := [arn for arn in by_alarm if arn in listed and not items[arn].episode]:
             for arn in new:
@@ -99,11 +101,25 @@ class Worker:
             arn: AlarmWork(self._batch, by_alarm[arn], items[arn], seen[arn]) for arn in by_alarm
         }
 
+    def _with_lost_records(
+        self, seen: Observation, wakeups: Sequence[Wakeup], episode: Episode | None
+    ) -> Observation:
+        timer_id = episode and episode.timer and episode.timer.id  # An event can stand in for one.
+        aside = [
+            wakeup.event
+            for wakeup in wakeups
+            if unrecorded.was_put_aside(wakeup) and wakeup.timer_id != timer_id
+        ]
+        events = (
+            unrecorded.as_if_paged(event, seen, self._settings) if event in aside else event
+            for event in seen.events
+        )
+        return seen._replace(events=tuple(events))
+
     def _is_idle(self, arn: str, item: LedgerItem, wakeups: Sequence[Wakeup]) -> bool:
         """Returns whether these are only events that can open nothing, and so need no read."""
-        if is_live(item.episode) or not all(
-            wakeup.event and not wakeup.event.announced for wakeup in wakeups
-        ):
+        fresh = (wakeup.receive_count == 1 and not wakeup.request.event for wakeup in wakeups)
+        if is_live(item.episode) or not (all(wakeup.event for wakeup in wakeups) and all(fresh)):
             return False
         verdict = self._settings.rulebook.verdict(arn, None)
         return verdict.watched is False or not any(event.in_alarm for event in _events(wakeups))
@@ -146,7 +162,8 @@ class Worker:
             for wakeup, copy, at in unrecorded.standby(self._batch, work):
                 timer_at = self._returns.get(wakeup.message_id)
                 self._returns[wakeup.message_id] = min(at, timer_at or at)
-                if copy.announced != wakeup.request.announced and not timer_at:
+                is_news = copy.announced != wakeup.request.announced
+                if (is_news or wakeup.receive_count > 1) and not timer_at:
                     copies[wakeup.message_id] = (copy, at - clock.now())
         sqs.post(self._settings, list(copies.values()))
         self._returns |= dict.fromkeys(copies)

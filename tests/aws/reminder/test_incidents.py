@@ -3,7 +3,7 @@
 import pytest
 
 from alarmloop.durations import DAY, HOUR
-from dev.sim.reminder.config import MAIN, destination, selector
+from dev.sim.reminder.config import MAIN, destination, selector, topic
 from dev.sim.reminder.sns import PagerDuty
 from tests.aws.reminder.world import PAGER, moment
 
@@ -181,12 +181,7 @@ def test_a_groups_incident_is_closed_though_a_crash_hid_its_page(world, pager):
 
 
 def test_an_acknowledged_warning_that_turns_critical_reaches_the_critical_topic(world):
-    critical = {"escalations": [destination(PAGER, "auto")]}
-    start(world, "cpu", rules=[(selector(tags={"severity": "critical"}), critical)])
-    world.fire("12:00")
-    world.ask("12:05", "ack")
-    world.until("12:30")
-    world.alarm().tags["severity"] = "critical"
+    retag_acknowledged(world, {"escalations": [destination(PAGER, "auto")]})
     world.expect("12:32:30", "13:32:30", to=PAGER, until="13:40")
     world.ask("13:40", "ack")
     world.expect("12:32:30", "13:32:30", to=PAGER)
@@ -230,3 +225,25 @@ def test_an_ok_that_a_read_overtook_still_ends_its_episode(world, pager):
         world.queue.put(event, delay=60)
     world.until("14:10")
     assert len(pager.pages) == 2
+
+
+def retag_acknowledged(world, critical, **options):
+    start(world, "cpu", rules=[(selector(tags={"severity": "critical"}), critical)], **options)
+    world.fire("12:00")
+    world.ask("12:05", "ack")
+    world.until("12:30")
+    world.alarm().tags["severity"] = "critical"
+
+
+def test_an_acknowledgement_does_not_cover_an_escalation_that_becomes_the_main_topic(world):
+    critical = {"to": PAGER, "escalations": []}
+    retag_acknowledged(world, critical, escalations=[destination(PAGER, "auto", "4h")])
+    world.expect("12:32:30", to=PAGER, until="13:00")
+
+
+def test_a_new_route_keeps_its_delays_and_is_not_told_of_the_old_acknowledgement(world):
+    escalations = [destination(PAGER, "auto", "20m")]
+    chat = topic("chat")
+    retag_acknowledged(world, {"to": chat, "message_format": "text", "escalations": escalations})
+    world.expect("12:52:30", to=PAGER, until="13:00")
+    assert [message.subject[:5] for message in world.messages("", chat)] == ["ALARM"]

@@ -116,7 +116,7 @@ def install_over_old_alarms(world, **options):
 
 
 def test_alarms_that_have_long_been_red_start_acknowledged_with_one_notice(world):
-    pager, email = install_over_old_alarms(world)
+    pager, email = install_over_old_alarms(world, ack_timeout="30m")
     notice, _ = email.received
     assert all(f"alarm-{number:03}" in notice.body for number in range(60))
     world.command("resume", alarm="alarm-007", by="ana")

@@ -37,6 +37,9 @@ def debts(case: Case) -> Iterator[Debt]:
         times = {to["topic"]: to["next_at"] for to in row["destinations"]}
         for inbox in case.night.inboxes:
             if due_at := times.get(inbox.topic):
+                after = truth.eras.at(command.at).route.after.get(inbox.topic, 0)
+                if row["paused"]:  # An escalation's clock starts once the pause's end is recorded.
+                    due_at = after + case.excuses.bookkeeping_down.lasts_until(due_at - after)
                 # A send that was under way as the command read it may have come just before.
                 since = min(command.at, due_at - MINUTE)
                 until = _nothing_new_until(case, truth, command)

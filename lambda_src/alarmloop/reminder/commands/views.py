@@ -58,7 +58,9 @@ def episode_status(episode: Episode, decision: Decision, now: float, answers: An
 def _next_times(episode: Episode, answers: Answers, policy: Policy, now: float) -> dict[str, float]:
     """Returns when each topic gets its next notification, for those where that is known."""
     subject, times = Subject.of(episode, answers, policy, now), {}
-    for send in deliveries.notifications(episode, policy, now):
+    # An escalation's clock starts only once the alarm can notify.
+    free_at = holds.next_unpaused(subject, now)
+    for send in deliveries.notifications(episode, policy, now if math.isinf(free_at) else free_at):
         failure = episode.delivery_to(send.destination).failure
         earliest = max(now, send.due_at, failure.retry_at if failure else 0)
         times[send.topic] = holds.next_unpaused(subject, earliest, send)

@@ -134,6 +134,11 @@ class Snapshot(NamedTuple):
     incidents: Mapping[str, Incident] = {}  # For those of the topics that await an OK.
 
     @property
+    def brings_word(self) -> bool:
+        """It may have been announced without the ledger."""
+        return bool(self.announced or self.incidents)
+
+    @property
     def in_alarm(self) -> bool:
         return self.transition.state is State.ALARM
 

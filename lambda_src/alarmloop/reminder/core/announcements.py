@@ -26,11 +26,15 @@ def taken_in(episode: Episode, event: Snapshot, policy: Policy) -> Episode:
         delivery = episode.delivery(topic) or Delivery(topic, incident.format)
         if entered_at not in delivery.announced:
             announced = (*delivery.announced, entered_at)[-_ENTRIES_KEPT:]
-            delivery = _owing_ok(delivery._replace(announced=announced), incident, is_own=is_own)
+            delivery = delivery._replace(announced=announced)
+            if is_own:
+                delivery = _with_own(delivery, incident)
+            elif incident.format not in FORMATS_FOR_PEOPLE:
+                delivery = _with_earlier(delivery, incident, event.announced.get(topic, entered_at))
             episode = incidents.with_place_in_outbox(episode, delivery)
             if episode.phase is Phase.DONE:
                 episode = lifecycle.next_phase(episode, Cause.OK_IS_OWED, policy)
-    if not is_own:
+    if not (is_own and event.announced):
         return episode
 
     told_at = deliveries.first_unpaused_at(episode, min(event.announced.values()))
@@ -42,12 +46,25 @@ def taken_in(episode: Episode, event: Snapshot, policy: Policy) -> Episode:
     return episode
 
 
-def _owing_ok(delivery: Delivery, incident: Incident, *, is_own: bool) -> Delivery:
+def _with_earlier(delivery: Delivery, incident: Incident, opened_at: float) -> Delivery:
+    """Returns it owing the OK of an earlier problem, and its own page again if that was merged."""
+    paged_at, closed_at = delivery.last_sent_at or math.inf, delivery.told_of_ok_at
+    if incident.has_name_of(delivery.incident):
+        was_merged = opened_at <= paged_at < math.inf and not opened_at < closed_at <= paged_at
+        if was_merged and incident.group is None:  # A group's is meant for alarms so close in time.
+            unsent = delivery._replace(sent=0, last_sent_at=None, anchor=None, awaits_ok=False)
+            delivery = unsent._replace(first_send_pending=True)
+        elif (delivery.awaits_ok and delivery.sent) or (
+            opened_at < closed_at and not incident.group
+        ):
+            return delivery  # This episode's OK closes it, or has done.
+    return delivery._replace(overdue=(*delivery.overdue, incident))
+
+
+def _with_own(delivery: Delivery, incident: Incident) -> Delivery:
     to_people = incident.format in FORMATS_FOR_PEOPLE
     if delivery.awaits_ok and (to_people or incident.has_name_of(delivery.incident)):
         return delivery
-    if not is_own:
-        return delivery if to_people else delivery._replace(overdue=(*delivery.overdue, incident))
     if delivery.awaits_ok and delivery.sent:
         return delivery._replace(duplicates=(*delivery.duplicates, incident))
     # A page that waited in the outbox may have gone out too.

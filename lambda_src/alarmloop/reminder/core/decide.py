@@ -63,7 +63,7 @@ def decide(
         snapshot
         for snapshot in filter(None, (*seen.events, seen.current))
         # In doubt, notify: an entry counts unless the alarm is surely not watched.
-        if verdict.watched is not False or not snapshot.in_alarm or snapshot.announced
+        if verdict.watched is not False or not snapshot.in_alarm or snapshot.brings_word
     ]
     entry = next((snapshot.transition for snapshot in snapshots if snapshot.in_alarm), None)
     if hold := holds.on_decision(episode, entry, verdict, policy, now):
@@ -74,14 +74,14 @@ def decide(
         change = snapshot.transition
         news = lifecycle.classify(episode, change, seen.read_at)
         if episode and news is News.ENTRY and not lifecycle.rejoins(episode, change, policy):
-            episode = lifecycle.end_before(episode, change, policy)
+            episode = lifecycle.end_before(episode._replace(tags=tags), change, policy)
             # The next episode would still close its incidents, but could not say how it ended.
             if (parting := _plan(episode, answers, seen, policy, book, now)).sends:
                 return parting
             if hold := holds.on_next_episode(episode, now):
                 return Decision(episode, policy, hold.words, undecided=True)
         episode = lifecycle.follow(episode, news, snapshot, seen, policy)
-        if episode and snapshot.announced:
+        if episode and snapshot.brings_word:
             episode = announcements.taken_in(episode._replace(tags=tags), snapshot, policy)
 
     if episode is None:
@@ -125,7 +125,8 @@ def _plan(
         episode = lifecycle.next_phase(episode, Cause.TOO_LATE_TO_RETURN, policy)
 
     paused_by = holds.pauses(Subject.of(episode, answers, policy, now), now)
-    episode = deliveries.without_obsolete(episode, policy, book, paused=bool(paused_by))
+    quiet = bool(paused_by) or is_watched(episode, seen, book).watched is False
+    episode = deliveries.without_obsolete(episode, policy, book, quiet=quiet)
     if episode.open and not paused_by:
         episode = episode._replace(first_unpaused_at=deliveries.first_unpaused_at(episode, now))
     owed = deliveries.owed(episode, policy, paused_by, now)

@@ -77,7 +77,7 @@ def _notification(
     elif destination == policy.destinations[0]:
         due_at = episode.started_at + (policy.interval if policy.skip_first else 0)
     else:
-        due_at = first_unpaused_at(episode, now) + destination.after
+        due_at = _escalates_from(episode, destination, now) + destination.after
     anchor = due_at if _is_on_time(delivery, now - due_at, policy.gap(step)) else now
     send = Send(
         destination,
@@ -87,11 +87,18 @@ def _notification(
         due_at=0 if delivery.first_send_pending else due_at,
         anchor=anchor,
         next_at=anchor + policy.gap(step) if episode.firing and number != limit else None,
-        routed_at=episode.routed_at.get(destination.topic, 0),
+        routed_at=episode.routed_at(destination.topic),
     )
     if episode.unconfirmed and needs_confirmation(episode, send):
         return send._replace(unconfirmed=True, reason="it was in ALARM when it could last be read")
     return send
+
+
+def _escalates_from(episode: Episode, destination: Destination, now: float) -> float:
+    """An alarm that somebody had taken starts afresh on a new route."""
+    routed_at = episode.routed_at(destination.topic)
+    was_taken = episode.first_ack and episode.first_ack.at < routed_at
+    return routed_at if was_taken else first_unpaused_at(episode, now)
 
 
 def _is_on_time(delivery: Delivery, late_by: float, gap: float) -> bool:
@@ -144,7 +151,8 @@ def _acknowledged(episode: Episode, policy: Policy, paused_by: Sequence[Hold]) -
     if not (episode.open and hold and hold.answer):
         return
     for destination, delivery in _already_told(episode, policy):
-        if destination.for_people and delivery.told_of_ack_at < hold.answer.at:
+        knows_until = max(delivery.told_of_ack_at, episode.routed_at(destination.topic))
+        if destination.for_people and knows_until < hold.answer.at:
             yield Send(destination, hold.words, due_at=hold.answer.at, notice=Notice.ACKNOWLEDGED)
 
 
@@ -164,20 +172,28 @@ def _already_told(episode: Episode, policy: Policy) -> list[tuple[Destination, D
     return [(destination, delivery) for destination, delivery in pairs if delivery.sent]
 
 
-def without_obsolete(episode: Episode, policy: Policy, book: Rulebook, *, paused: bool) -> Episode:
+def without_obsolete(episode: Episode, policy: Policy, book: Rulebook, *, quiet: bool) -> Episode:
     """Returns it without the debts that a pause or a change of settings has made pointless."""
-    quiet = paused or episode.state is State.UNWATCHED
     routed = set() if quiet else {destination.topic for destination in policy.destinations}
     reachable = {destination.topic for destination in book.topics}
+    # Where the alarm's own action opened the incident, its own OK action may have closed it.
+    closed = set(episode.definition.ok_actions if episode.state is State.OK else ())
+    closed -= {delivery.topic for delivery in episode.deliveries if not _is_unpaged(delivery)}
     deliveries = tuple(
         delivery._replace(
             first_send_pending=delivery.first_send_pending and delivery.topic in routed,
-            awaits_ok=delivery.awaits_ok and delivery.topic in reachable,
+            awaits_ok=delivery.awaits_ok and delivery.topic in reachable - closed,
             overdue=delivery.overdue if delivery.topic in reachable else (),
         )
         for delivery in episode.deliveries
     )
     return episode._replace(deliveries=deliveries)
+
+
+def _is_unpaged(delivery: Delivery) -> bool:
+    """Returns whether no page of ours can have opened its incident."""
+    ours = delivery.sent or delivery.in_flight or delivery.queued or delivery.first_send_pending
+    return not (ours or delivery.suffix or delivery.group is not None)
 
 
 def claimed(episode: Episode, sends: Sequence[Send], now: float) -> Episode:

@@ -1,7 +1,7 @@
 """What the ledger holds about one stay of one alarm in ALARM."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple, Self
 
@@ -128,6 +128,13 @@ class Delivery(NamedTuple):
         return self._replace(**incident._asdict())
 
 
+class Routed(NamedTuple):
+    """A topic's place on an episode's route."""
+
+    after: int = 0
+    since: float = 0  # When a new route added it, or brought it forward. 0 is from the start.
+
+
 class Task(NamedTuple):
     """Something that is done once for an episode, and tried again if it fails."""
 
@@ -175,7 +182,7 @@ class Episode(NamedTuple):
 
     # Who has been told, and what they have said.
     deliveries: tuple[Delivery, ...] = ()
-    routed_at: Mapping[str, float] = {}  # When each topic joined its route. 0 is from the start.
+    route: Mapping[str, Routed] = {}  # By topic.
     first_unpaused_at: float | None = None  # Escalations count from here, moved on by any gaps.
     answers: tuple[Answer, ...] = ()
     first_ack: Answer | None = None
@@ -223,7 +230,7 @@ class Episode(NamedTuple):
     @property
     def rerouted_at(self) -> float:
         """An acknowledgement from before this does not cover every topic."""
-        return max(self.routed_at.values(), default=0)
+        return max((topic.since for topic in self.route.values()), default=0)
 
     @property
     def sent(self) -> int:
@@ -245,6 +252,18 @@ class Episode(NamedTuple):
             return self.first_unpaused_at
         well_since = max(self.left_at, self.first_unpaused_at)
         return self.first_unpaused_at + max(0, returns_at - well_since)
+
+    def routed_at(self, topic: str) -> float:
+        return self.route.get(topic, Routed()).since
+
+    def with_route(self, destinations: Sequence[Destination], now: float) -> Self:
+        def routed(to: Destination) -> Routed:
+            old = self.route.get(to.topic)
+            if old and (to.after >= old.after or self.delivery_to(to).sent):
+                return Routed(to.after, old.since)
+            return Routed(to.after, now if self.route else 0)
+
+        return self._replace(route={to.topic: routed(to) for to in destinations})
 
     def delivery(self, topic: str) -> Delivery | None:
         return next((delivery for delivery in self.deliveries if delivery.topic == topic), None)

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from alarmloop.reminder.core import deliveries, holds, incidents, lifecycle
-from alarmloop.reminder.core.alarm import Incident, Observation, TagPairs
+from alarmloop.reminder.core.alarm import Incident, Observation, State, TagPairs, Transition
 from alarmloop.reminder.core.answers import Answers
-from alarmloop.reminder.core.episode import Episode, Notice, Receipt, Send
+from alarmloop.reminder.core.decide import is_watched
+from alarmloop.reminder.core.episode import Episode, Notice, Phase, Receipt, Send
 from alarmloop.reminder.core.holds import Code, Subject
 from alarmloop.reminder.core.outbox import Row
 from alarmloop.reminder.core.routes import FORMATS_FOR_PEOPLE, Destination, Rulebook
@@ -94,7 +95,9 @@ def as_seen(episode: Episode, seen: Observation | None, book: Rulebook) -> Episo
     """Returns it with any muting or end that a read shows and its own worker has yet to record."""
     if not (seen and seen.current and episode.firing):
         return episode
-    change = seen.current.transition
+    change, verdict = seen.current.transition, is_watched(episode, seen, book)
+    if verdict.watched is False:
+        change = Transition(State.UNWATCHED, seen.read_at, verdict.reason)
     if lifecycle.classify(episode, change, seen.read_at) is lifecycle.News.EXIT:
         return lifecycle.leave(episode, change, book.policy(episode.arn, episode.tags))
     return episode._replace(muting=seen.muting)
@@ -185,4 +188,6 @@ def _is_outstanding(episode: Episode, destination: Destination) -> bool:
     delivery = episode.delivery_to(destination)
     if not (delivery.sent or delivery.awaits_ok):
         return False
-    return episode.open if delivery.format in FORMATS_FOR_PEOPLE else not episode.ended
+    if delivery.format in FORMATS_FOR_PEOPLE:
+        return episode.open
+    return not episode.ended or (delivery.awaits_ok and episode.phase is Phase.AWAITING_OK)

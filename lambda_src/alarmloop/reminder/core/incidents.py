@@ -75,7 +75,8 @@ def with_place_in_outbox(episode: Episode, delivery: Delivery) -> Episode:
 
 def superseded(delivery: Delivery) -> Delivery:
     """Returns it for a new problem, which must not be folded into what a pager has open."""
-    if not (delivery.awaits_ok and delivery.sent) or delivery.format in FORMATS_FOR_PEOPLE:
+    surely_unsent = delivery.held_by_rate_limit and not delivery.sent
+    if not delivery.awaits_ok or surely_unsent or delivery.format in FORMATS_FOR_PEOPLE:
         return delivery
     overdue = (*delivery.overdue, delivery.incident, *delivery.duplicates)
     return delivery._replace(awaits_ok=False, overdue=overdue, duplicates=())

@@ -95,10 +95,11 @@ def _is_entry(episode: Episode, change: Transition, read_at: float) -> bool:
 def _is_exit(episode: Episode, change: Transition, read_at: float) -> bool:
     entry, latest = episode.entry, episode.exit
     if latest:
-        newer = change.event is None or change.at >= latest.at
+        newer = change.event is None or change.at >= latest.at - (0 if latest.event else TOLERANCE)
         # Data that stops after an OK takes nothing away from that OK.
         known = (latest.state, State.NO_DATA) if latest.state is State.OK else (latest.state,)
-        return newer and not _is_settled(episode) and change.state not in known
+        told = _ok_before(change) or change
+        return newer and not _is_settled(episode) and told.state not in known
     if change.event is None:
         after_entry = change.state is not State.DELETED and change.at > entry.at
         return after_entry or read_at > entry.at + TOLERANCE
@@ -161,14 +162,18 @@ def _rejoin(episode: Episode, entry: Transition, policy: Policy) -> Episode:
     return next_phase(episode, Cause.NEW_STATE, policy)
 
 
-def may_be_sparse(episode: Episode, seen: Observation) -> bool:
-    """Returns whether its data has just stopped, and only its history can say what that means."""
-    latest, entry = seen.current and seen.current.transition, episode.entry
-    if not (latest and latest.state is State.NO_DATA and episode.open and episode.expects_data):
-        return False
-    ok_for = entry.at - (entry.previous_at or entry.at)
-    without_data_for = seen.read_at - latest.at
-    return entry.previous is not State.NO_DATA and max(ok_for, without_data_for) < SPARSE_WITHIN
+def entry_to_look_behind(episode: Episode | None, seen: Observation) -> Transition | None:
+    """Returns its entry if its data has just stopped, and the hour before may show it sparse."""
+    latest = seen.current and seen.current.transition
+    if not latest or latest.state is not State.NO_DATA or seen.read_at > latest.at + SPARSE_WITHIN:
+        return None
+    entries = [event.transition for event in seen.events if event.in_alarm]
+    if episode and episode.open and episode.expects_data:
+        entries.append(episode.entry)
+    entry = max(entries, key=lambda entry: entry.at, default=None)
+    if not entry or entry.previous is State.NO_DATA:
+        return None
+    return entry if entry.at - (entry.previous_at or entry.at) < SPARSE_WITHIN else None
 
 
 def _is_sparse(episode: Episode, seen: Observation) -> bool:
@@ -212,9 +217,8 @@ def refreshed(
         episode = episode._replace(definition=definition, unconfirmed=None)
     if episode.lacks_data and episode.exit and _is_sparse(episode, seen):
         episode = leave(episode._replace(expects_data=False), episode.exit, policy)
-    added_at = seen.read_at if episode.routed_at else 0
-    routed_at = {to.topic: episode.routed_at.get(to.topic, added_at) for to in policy.destinations}
-    return episode._replace(tags=tags, ack_timeout=policy.ack_timeout, routed_at=routed_at)
+    episode = episode.with_route(policy.destinations, seen.read_at)
+    return episode._replace(tags=tags, ack_timeout=policy.ack_timeout)
 
 
 def with_muting(episode: Episode, seen: Observation) -> Episode:

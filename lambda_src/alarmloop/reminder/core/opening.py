@@ -47,8 +47,8 @@ def _with_own_action(episode: Episode, read: Snapshot | None, policy: Policy) ->
     notifies = alarm and any(":sns:" in action for action in alarm.alarm_actions)
     if not (alarm and notifies and incidents.still_stands(delivery, episode.started_at)):
         return episode._replace(own_action=False)
-    left_open = main.topic in alarm.alarm_actions and main.topic not in alarm.ok_actions
-    if policy.skip_first and main.notify_on_clear and left_open and not delivery.awaits_ok:
+    pages_main = main.topic in alarm.alarm_actions
+    if policy.skip_first and main.notify_on_clear and pages_main and not delivery.awaits_ok:
         opened = delivery.with_incident(Incident(main.format))
         return episode.with_delivery(opened._replace(awaits_ok=True))
     return episode

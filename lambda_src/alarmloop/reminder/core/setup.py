@@ -35,6 +35,7 @@ class Audience(NamedTuple):
 
     # Past ten messages a second, SNS suspends an email subscription and Amazon Q drops the rest.
     paced: bool = True
+    has_amazon_q: bool = False
     only_amazon_q: bool = False  # No pager shares HTTPS with it.
 
 
@@ -42,7 +43,8 @@ def audience(subscriptions: Sequence[Subscription]) -> Audience:
     """Counts those that are still to confirm, since they may do so before the next sweep."""
     has_email = any(to.protocol in ("email", "email-json") for to in subscriptions)
     is_amazon_q = [to.is_amazon_q for to in subscriptions if to.protocol == "https"]
-    return Audience(has_email or any(is_amazon_q), any(is_amazon_q) and all(is_amazon_q))
+    has_amazon_q = any(is_amazon_q)
+    return Audience(has_email or has_amazon_q, has_amazon_q, has_amazon_q and all(is_amazon_q))
 
 
 class Setup(NamedTuple):

@@ -99,12 +99,13 @@ def _in_format(
         )
 
     for_people = {"email": text.email(prose), "sms": text.sms(prose)}
-    if to.format == "cloudwatch":
-        message = native or event.from_prose(prose, {})
-        return message._replace(by_protocol=for_people)
     # Pagers and Amazon Q both subscribe over HTTPS. Only Amazon Q takes a custom notification.
-    if settings.rulebook.setup.audience(to.topic).only_amazon_q:
-        native = None
+    audience = settings.rulebook.setup.audience(to.topic)
+    if to.format == "cloudwatch":
+        for_chat = {"https": chatbot.body(prose)} if audience.has_amazon_q and not native else {}
+        message = native or event.from_prose(prose, {})
+        return message._replace(by_protocol=for_people | for_chat)
+    native = None if audience.only_amazon_q else native
     web = native or Message(prose.headline.subject, chatbot.body(prose))
     return Message(
         web.subject, as_event.body, by_protocol={"http": web.body, "https": web.body, **for_people}

@@ -28,7 +28,7 @@ def status(member: Member) -> str:
         return _NOTICES[member.send.notice]
     if member.send and member.send.number == 1:
         return "new"
-    if member.episode.firing:
+    if member.episode.firing or member.episode.state is State.UNWATCHED:
         return "still firing"
     return "without data" if member.episode.state is State.NO_DATA else "cleared"
 

@@ -123,13 +123,13 @@ class Reader:
                 return snapshot._replace(transition=change)
         return snapshot
 
-    def changes_before(self, episode: Episode) -> list[Transition]:
+    def changes_before(self, arn: str, snapshot: Snapshot, entered_at: float) -> list[Transition]:
         """Returns those that can show it to be sparse, or none if they cannot be read."""
-        start, end = episode.started_at - SPARSE_WITHIN, episode.started_at + 1
+        start, end = entered_at - SPARSE_WITHIN, entered_at + 1
         with suppress(*READ_ERRORS, ValueError, LookupError):
             return self._history(
-                episode.arn,
-                episode.definition,
+                arn,
+                snapshot.definition,
                 MaxRecords=PAGE,
                 StartDate=datetime.fromtimestamp(start, UTC),
                 EndDate=datetime.fromtimestamp(end, UTC),
@@ -242,14 +242,15 @@ def observe(
 
 def _with_history(reader: Reader, seen: Observation, episode: Episode | None) -> Observation:
     """Returns it with as much of the alarm's history as the decision needs, which is seldom any."""
-    if seen.current is None:
+    if not (current := seen.current):
         return seen
-    change = seen.current.transition
-    news = lifecycle.classify(episode, change, seen.read_at)
-    if news is lifecycle.News.ENTRY and not seen.events:
-        return seen._replace(current=reader.with_previous_state(seen.arn, seen.current))
-    if episode and lifecycle.may_be_sparse(episode, seen):
-        return seen._replace(changes_before=tuple(reader.changes_before(episode)))
+    news = lifecycle.classify(episode, current.transition, seen.read_at)
+    lost_data = news is lifecycle.News.EXIT and current.transition.state is State.NO_DATA
+    if (news is lifecycle.News.ENTRY or lost_data) and not seen.events:
+        seen = seen._replace(current=reader.with_previous_state(seen.arn, current))
+    if entry := lifecycle.entry_to_look_behind(episode, seen):
+        changes = reader.changes_before(seen.arn, current, entry.at)
+        seen = seen._replace(changes_before=tuple(changes))
     return seen
 
 

@@ -12,6 +12,7 @@ Result = TypeVar("Result")
 
 _FINAL = ("AccessDenied", "ConditionalCheckFailed", "InvalidAction", "ResourceNotFound")
 _RETRY_FOR = 10  # Seconds. A service that times out is not asked again.
+_LONGEST_WAIT = 3
 _SLOW_CALL = 4  # Such a call has probably timed out once, inside the SDK.
 _SECONDS_TO_WASTE = 8
 
@@ -25,7 +26,7 @@ def with_retries(call: Callable[[], Result], attempts: int = 6) -> Result:
         except AWS_ERRORS as error:
             if error_code(error).startswith(_FINAL) or clock.now() >= give_up_at:
                 raise
-            clock.sleep(0.025 * 3**attempt)
+            clock.sleep(min(0.025 * 3**attempt, _LONGEST_WAIT))
     return call()
 
 

@@ -124,6 +124,11 @@ def set_visibility(settings: Settings, waits: Sequence[tuple[Wakeup, float]]) ->
             log.warning("Could not hide messages: %s", aws.describe_error(error))
 
 
+def check(settings: Settings) -> None:
+    """Raises if the queue cannot be reached, in which case alarms' events cannot reach us."""
+    aws.client("sqs").get_queue_attributes(QueueUrl=settings.queue_url, AttributeNames=["QueueArn"])
+
+
 def send_to_dlq(settings: Settings, body: str) -> None:
     aws.client("sqs").send_message(QueueUrl=settings.dead_letter_url, MessageBody=body)
 
