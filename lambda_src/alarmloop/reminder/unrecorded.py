@@ -98,6 +98,12 @@ def _needs_renewal(wakeup: Wakeup) -> bool:
     return not wakeup.request.event or wakeup.receive_count >= _RENEW_AT_RECEIVE_COUNT
 
 
+def must_be_replaced(wakeup: Wakeup, copy: Request, returns_at: float) -> bool:
+    """Returns whether the copy says more, or the original would come back looking put aside."""
+    grows_old = not wakeup.request.event and returns_at > wakeup.sent_at + _WAIT_WITHOUT_RECORD / 2
+    return grows_old or copy.announced != wakeup.request.announced
+
+
 def was_put_aside(wakeup: Wakeup) -> bool:
     """Returns whether it is an entry that no worker could record, in the ledger or on the queue."""
     is_original = wakeup.event and wakeup.event.in_alarm and not wakeup.request.event
@@ -107,11 +113,13 @@ def was_put_aside(wakeup: Wakeup) -> bool:
 
 def as_if_paged(event: Snapshot, seen: Observation, settings: Settings) -> Snapshot:
     """Returns it with the incidents that it may have opened, so that they are closed."""
-    # With no ledger, nothing was known of the set-up either.
+    # With no ledger, nothing was known of the set-up either. Any muting may have begun since.
+    current = seen.current and Snapshot(seen.current.transition, seen.current.definition)
+    seen = seen._replace(events=(event,), current=current, muted_by=None)
     unaware = settings.with_setup(Setup())
     opened = {
         send.topic: episode.delivery_to(send.destination).incident
-        for episode, send, *_ in _owed_for(seen._replace(events=(event,)), LedgerItem(), unaware)
+        for episode, send, *_ in _owed_for(seen, LedgerItem(), unaware)
         if send and send.destination.notify_on_clear and not send.destination.for_people
     }
     return event._replace(incidents=opened)

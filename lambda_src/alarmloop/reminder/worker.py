@@ -162,8 +162,7 @@ class Worker:
             for wakeup, copy, at in unrecorded.standby(self._batch, work):
                 timer_at = self._returns.get(wakeup.message_id)
                 self._returns[wakeup.message_id] = min(at, timer_at or at)
-                is_news = copy.announced != wakeup.request.announced
-                if (is_news or wakeup.receive_count > 1) and not timer_at:
+                if unrecorded.must_be_replaced(wakeup, copy, at) and not timer_at:
                     copies[wakeup.message_id] = (copy, at - clock.now())
         sqs.post(self._settings, list(copies.values()))
         self._returns |= dict.fromkeys(copies)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dev.soak.reminder.inbox import Inbox, Incident
 from dev.soak.reminder.judges.case import Breach, Case, Debt, overdue
-from dev.soak.reminder.plan import END, Alarm
+from dev.soak.reminder.plan import DELETED, END, NO_DATA, Alarm
 from dev.soak.reminder.truth import Truth
 from dev.soak.reminder.truth.stays import Stay
 
@@ -67,9 +67,12 @@ def _over(case: Case, alarm: Alarm, named_at: float) -> tuple[float, float]:
         # One that lost its data may keep its incident until the page for its next problem.
         if over_at > stay.next_start or math.isinf(over_at):
             continue
-        learnt_at = max(
-            excuses.learnt(alarm, change.at) for change in stay.gap if change.at <= over_at
-        )
+        changes = [change for change in stay.gap if change.at <= over_at]
+        if stay is not named and not stay.seen and changes[-1].state == NO_DATA:
+            continue  # It came and went unseen, and left the alarm as it was.
+        learnt_at = max(excuses.learnt(alarm, change.at) for change in changes)
+        if changes[-1].state == DELETED:  # A flap window begins only once that is seen.
+            learnt_at += over_at - changes[-1].at
         # If it is firing again by then, and nothing tells of that either, it seems never to stop.
         if not following or following.seen or learnt_at < following.start:
             return over_at, learnt_at

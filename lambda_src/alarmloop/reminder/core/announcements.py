@@ -30,7 +30,8 @@ def taken_in(episode: Episode, event: Snapshot, policy: Policy) -> Episode:
             if is_own:
                 delivery = _with_own(delivery, incident)
             elif incident.format not in FORMATS_FOR_PEOPLE:
-                delivery = _with_earlier(delivery, incident, event.announced.get(topic, entered_at))
+                opened_at = event.announced.get(topic, math.inf)  # Unknown if it is only presumed.
+                delivery = _with_earlier(delivery, incident, opened_at, episode)
             episode = incidents.with_place_in_outbox(episode, delivery)
             if episode.phase is Phase.DONE:
                 episode = lifecycle.next_phase(episode, Cause.OK_IS_OWED, policy)
@@ -46,19 +47,24 @@ def taken_in(episode: Episode, event: Snapshot, policy: Policy) -> Episode:
     return episode
 
 
-def _with_earlier(delivery: Delivery, incident: Incident, opened_at: float) -> Delivery:
+def _with_earlier(
+    delivery: Delivery, incident: Incident, opened_at: float, episode: Episode
+) -> Delivery:
     """Returns it owing the OK of an earlier problem, and its own page again if that was merged."""
-    paged_at, closed_at = delivery.last_sent_at or math.inf, delivery.told_of_ok_at
-    if incident.has_name_of(delivery.incident):
-        was_merged = opened_at <= paged_at < math.inf and not opened_at < closed_at <= paged_at
-        if was_merged and incident.group is None:  # A group's is meant for alarms so close in time.
-            unsent = delivery._replace(sent=0, last_sent_at=None, anchor=None, awaits_ok=False)
-            delivery = unsent._replace(first_send_pending=True)
-        elif (delivery.awaits_ok and delivery.sent) or (
-            opened_at < closed_at and not incident.group
-        ):
-            return delivery  # This episode's OK closes it, or has done.
-    return delivery._replace(overdue=(*delivery.overdue, incident))
+    owing = delivery._replace(overdue=(*delivery.overdue, incident))
+    if not incident.has_name_of(delivery.incident):
+        return owing
+    if incident.group is not None:  # Alarms so close in time are meant to share its incident.
+        return delivery if delivery.awaits_ok else owing
+
+    by_own_action = episode.own_action and delivery.awaits_ok and not delivery.first_send_pending
+    paged_at = delivery.last_sent_at or (episode.started_at if by_own_action else None)
+    closed_at = delivery.told_of_ok_at
+    if paged_at and opened_at <= paged_at and not opened_at < closed_at <= paged_at:
+        unsent = owing._replace(sent=0, last_sent_at=None, anchor=None, awaits_ok=False)
+        return unsent._replace(first_send_pending=True)
+    is_seen_to = opened_at < closed_at or (paged_at and delivery.awaits_ok)
+    return delivery if is_seen_to else owing
 
 
 def _with_own(delivery: Delivery, incident: Incident) -> Delivery:
@@ -70,7 +76,7 @@ def _with_own(delivery: Delivery, incident: Incident) -> Delivery:
     # A page that waited in the outbox may have gone out too.
     waited = (delivery.incident,) if delivery.awaits_ok else ()
     delivery = delivery._replace(awaits_ok=True, duplicates=(*delivery.duplicates, *waited))
-    return delivery.with_incident(incident)
+    return deliveries.dequeued(delivery).with_incident(incident)
 
 
 def _counted(episode: Episode, send: Send, at: float) -> Episode:

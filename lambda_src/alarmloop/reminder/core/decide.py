@@ -121,7 +121,7 @@ def _plan(
     if episode.phase is Phase.DONE and not episode.log:
         return Decision(episode, policy, _AT_REST[Phase.DONE].format(episode.state))
     episode = deliveries.with_silences(lifecycle.with_muting(episode, seen), answers.silences, now)
-    if episode.ended or now >= lifecycle.ends_at(episode, policy):
+    if now >= lifecycle.ends_at(episode, policy):
         episode = lifecycle.next_phase(episode, Cause.TOO_LATE_TO_RETURN, policy)
 
     paused_by = holds.pauses(Subject.of(episode, answers, policy, now), now)

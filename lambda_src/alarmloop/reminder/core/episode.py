@@ -228,6 +228,11 @@ class Episode(NamedTuple):
         return self.state is State.NO_DATA and self.expects_data
 
     @property
+    def is_quiet(self) -> bool:
+        """Its metric is a sparse one, and has nothing to report."""
+        return self.state is State.NO_DATA and not self.expects_data
+
+    @property
     def rerouted_at(self) -> float:
         """An acknowledgement from before this does not cover every topic."""
         return max((topic.since for topic in self.route.values()), default=0)

@@ -38,7 +38,7 @@ def next_phase(episode: Episode, cause: Cause, policy: Policy) -> Episode:
     if cause is Cause.NOTHING_LEFT or stays_done:
         phase = Phase.DONE
     elif episode.ended or cause is Cause.TOO_LATE_TO_RETURN or _cannot_return(episode, policy):
-        went_quiet = episode.state is State.NO_DATA and not episode.expects_data
+        went_quiet = episode.is_quiet and cause is not Cause.NEW_STATE
         is_well = went_quiet or episode.state in (State.OK, State.DELETED)
         phase = Phase.CLEARED if is_well else Phase.AWAITING_OK
     elif episode.state is State.ALARM:
@@ -62,6 +62,8 @@ def ends_at(episode: Episode, policy: Policy) -> float:
     """Returns when it is too late for the alarm to return."""
     if episode.phase is Phase.MAY_RETURN and episode.left_at:
         return episode.left_at + _return_window(episode.state, policy)
+    if episode.phase is Phase.AWAITING_OK and episode.is_quiet and episode.exit:
+        return episode.exit.at + _LONGEST_GAP_IN_DATA
     return math.inf
 
 
@@ -123,10 +125,17 @@ def follow(
             return _rejoin(episode, change, policy)
         return opening.begin(episode, snapshot, seen, policy)
     if episode and news is News.ORIGINAL:
-        return episode._replace(entry=change)
+        return _with_original(episode, change)
     if episode and news is News.EXIT:
         return leave(episode, _ok_before(change) or change, policy)
     return episode
+
+
+def _with_original(episode: Episode, entry: Transition) -> Episode:
+    """Returns it with the event of its entry, which knows the state before where a read may not."""
+    began_blind = episode.entry.previous is None and episode.entry.at == episode.started_at
+    is_sparse = began_blind and entry.previous is State.NO_DATA
+    return episode._replace(entry=entry, expects_data=episode.expects_data and not is_sparse)
 
 
 def _ok_before(change: Transition) -> Transition | None:
@@ -162,18 +171,20 @@ def _rejoin(episode: Episode, entry: Transition, policy: Policy) -> Episode:
     return next_phase(episode, Cause.NEW_STATE, policy)
 
 
-def entry_to_look_behind(episode: Episode | None, seen: Observation) -> Transition | None:
-    """Returns its entry if its data has just stopped, and the hour before may show it sparse."""
+def start_to_look_behind(episode: Episode | None, seen: Observation) -> float | None:
+    """Returns when it fired, if its data has stopped and the hour before may show it sparse."""
     latest = seen.current and seen.current.transition
     if not latest or latest.state is not State.NO_DATA or seen.read_at > latest.at + SPARSE_WITHIN:
         return None
     entries = [event.transition for event in seen.events if event.in_alarm]
-    if episode and episode.open and episode.expects_data:
+    if episode and episode.expects_data and not _is_settled(episode):
+        if not entries and episode.entry.at > episode.started_at:
+            return episode.started_at  # A return to ALARM says nothing of how it began.
         entries.append(episode.entry)
     entry = max(entries, key=lambda entry: entry.at, default=None)
     if not entry or entry.previous is State.NO_DATA:
         return None
-    return entry if entry.at - (entry.previous_at or entry.at) < SPARSE_WITHIN else None
+    return entry.at if entry.at - (entry.previous_at or entry.at) < SPARSE_WITHIN else None
 
 
 def _is_sparse(episode: Episode, seen: Observation) -> bool:

@@ -44,11 +44,12 @@ def _with_own_action(episode: Episode, read: Snapshot | None, policy: Policy) ->
     """Returns it with what CloudWatch's own message did. Under `skip_first`, we close its page."""
     main = policy.destinations[0]
     delivery, alarm = episode.delivery_to(main), read and read.actions_enabled and read.definition
-    notifies = alarm and any(":sns:" in action for action in alarm.alarm_actions)
-    if not (alarm and notifies and incidents.still_stands(delivery, episode.started_at)):
-        return episode._replace(own_action=False)
-    pages_main = main.topic in alarm.alarm_actions
-    if policy.skip_first and main.notify_on_clear and pages_main and not delivery.awaits_ok:
+    actions = alarm.alarm_actions if alarm else ()
+    stands = incidents.still_stands(delivery, episode.started_at)
+    episode = episode._replace(own_action=stands and any(":sns:" in action for action in actions))
+    # Where the alarm cannot be read we page too, under the name that its action would have used.
+    may_have_paged = read is None or (episode.own_action and main.topic in actions)
+    if policy.skip_first and main.notify_on_clear and may_have_paged and not delivery.awaits_ok:
         opened = delivery.with_incident(Incident(main.format))
         return episode.with_delivery(opened._replace(awaits_ok=True))
     return episode
@@ -65,6 +66,8 @@ def _inherit(episode: Episode, previous: Episode) -> Episode:
     deliveries = previous.deliveries
     if not (data_returned or previous.state is State.UNWATCHED):
         deliveries = tuple(map(incidents.superseded, deliveries))
+    if data_returned and not episode.entry.previous:
+        episode = episode._replace(entry=episode.entry._replace(previous=State.NO_DATA))
     if gap <= _FLAPS_WITHIN:
         first_fired_at = previous.first_fired_at or previous.started_at
         episode = episode._replace(firings=previous.firings + 1, first_fired_at=first_fired_at)

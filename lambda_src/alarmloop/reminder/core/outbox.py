@@ -128,7 +128,7 @@ def rows_of(episode: Episode) -> Iterator[tuple[str, str, Row | None]]:
         unknown_to_group = delivery.sent and delivery.receipt_at <= delivery.told_of_ok_at
         if episode.phase is Phase.DONE:
             yield delivery.topic, key, None
-        elif delivery.queued or (unknown_to_group and not episode.ended):
+        elif delivery.queued or (unknown_to_group and episode.phase is not Phase.CLEARED):
             number = delivery.queued if isinstance(delivery.queued, int) else None
             queued = (_send_id(episode, delivery), delivery.queued_at or 0, number)
             _, group, suffix, joined_at = delivery.addressed

@@ -248,8 +248,8 @@ def _with_history(reader: Reader, seen: Observation, episode: Episode | None) ->
     lost_data = news is lifecycle.News.EXIT and current.transition.state is State.NO_DATA
     if (news is lifecycle.News.ENTRY or lost_data) and not seen.events:
         seen = seen._replace(current=reader.with_previous_state(seen.arn, current))
-    if entry := lifecycle.entry_to_look_behind(episode, seen):
-        changes = reader.changes_before(seen.arn, current, entry.at)
+    if started_at := lifecycle.start_to_look_behind(episode, seen):
+        changes = reader.changes_before(seen.arn, current, started_at)
         seen = seen._replace(changes_before=tuple(changes))
     return seen
 
