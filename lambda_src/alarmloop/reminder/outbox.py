@@ -1,10 +1,11 @@
 """Publishes what is due in a topic's outbox. One worker at a time holds it, so limits are exact."""
 
+import logging
 import math
 from collections.abc import Sequence
 from contextlib import suppress
 
-from alarmloop import clock
+from alarmloop import aws, clock
 from alarmloop.durations import MINUTE
 from alarmloop.reminder import health
 from alarmloop.reminder.alarm_work import Batch
@@ -27,6 +28,8 @@ _SECONDS_TO_CONFIRM = 5
 _FRESH_FOR = 30  # A send that was queued within this has just been confirmed by its own worker.
 _MOST_READ = 10_000  # Of one group, for one message. The rest are counted, and have the next.
 
+log = logging.getLogger(__name__)
+
 
 class Outbox:
     def __init__(self, batch: Batch, topic: str) -> None:
@@ -39,11 +42,15 @@ class Outbox:
         self._seen: dict[str, Observation] = {}
         self._unnamed: set[str] = set()  # The keys of rows whose incident is not stored yet.
         self._error: str | None = None
+        self._is_woken_again = True
 
-    def flush(self, *, woken: bool) -> None:
-        """Publishes for one turn. `woken` is false for a worker that has only added rows."""
+    def flush(self, *, woken: bool) -> bool:
+        """Publishes for one turn. Returns False if it could not set the wake-up that it needs.
+
+        `woken` is false for a worker that has only added rows.
+        """
         if not (revision := self._take(woken)):
-            return
+            return self._is_woken_again
         try:
             self._wake_at(self._publish_due())
         except Exception:
@@ -52,6 +59,7 @@ class Outbox:
         self._release(revision)
         if health.has_lasted(self._state.failure, clock.now()):
             health.emit(self._settings, "Failures", 1)
+        return self._is_woken_again
 
     def _take(self, woken: bool) -> str | None:
         """Returns the revision of its lease, or None if a wake-up will do the work instead."""
@@ -63,7 +71,7 @@ class Outbox:
             with suppress(ConflictError):
                 return self._ledger.save_outbox_state(self._topic, self._state, revision)
         # Whoever holds it may have read the rows already.
-        sqs.post(self._settings, [(sqs.Request(outbox=self._topic), 0)])
+        self._post_wakeup(0)
         return None
 
     def _release(self, revision: str) -> None:
@@ -123,9 +131,9 @@ class Outbox:
                 self._state = self._state._replace(published_at=published_at)
         logs = {}
         for row in rows:
-            log = outbox.next_log(row, self._topic, self._items[row.arn].episode, receipts)
-            if log != row.log:
-                logs[row.key] = log
+            row_log = outbox.next_log(row, self._topic, self._items[row.arn].episode, receipts)
+            if row_log != row.log:
+                logs[row.key] = row_log
         table.write_logs(self._settings.outbox_table, self._topic, logs)
         return all(row.key in logs for row in rows if row.waiting)
 
@@ -193,5 +201,14 @@ class Outbox:
             self._state = self._state._replace(wake_at=0)
         elif not now < self._state.wake_at <= moment:
             delay = min(moment - now, sqs.MAX_DELAY)
+            self._post_wakeup(delay)
+            if self._is_woken_again:
+                self._state = self._state._replace(wake_at=now + delay)
+
+    def _post_wakeup(self, delay: float) -> None:
+        """Never raises, since that would pass for an outage of the ledger."""
+        try:
             sqs.post(self._settings, [(sqs.Request(outbox=self._topic), delay)])
-            self._state = self._state._replace(wake_at=now + delay)
+        except aws.AWS_ERRORS as error:
+            log.error("Could not set an outbox's wake-up: %s", aws.describe_error(error))
+            self._is_woken_again = False

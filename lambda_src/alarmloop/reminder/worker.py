@@ -152,9 +152,9 @@ class Worker:
             own = [wakeup for wakeup in wakeups if wakeup.request.outbox == topic]
             with _isolated(*writers[topic]):
                 self._batch.dynamodb.call(partial(write_rows, self._settings.outbox_table, rows))
-                if own or any(rows.values()):
-                    Outbox(self._batch, topic).flush(woken=bool(own))
-                self._discard(own)
+                has_work = own or any(rows.values())
+                if has_work and Outbox(self._batch, topic).flush(woken=bool(own)):
+                    self._discard(own)
 
     def _keep_events(self) -> None:
         copies = {}
@@ -175,11 +175,9 @@ class Worker:
         book, now = self._settings.rulebook, clock.now()
         episodes = [work.item.episode for work in self._alarms.values() if work.item.episode]
         failures = sum(health.is_failing(episode, book, now) for episode in episodes)
-        # An outbox that cannot be read leaves no error on its episodes.
+        # A ledger or an outbox that cannot be read leaves no error on an episode.
         failures += sum(
-            self._has_failed(wakeup)
-            for wakeup in wakeups
-            if wakeup.request.outbox and wakeup.receive_count >= _MANY_RETRIES
+            self._has_failed(wakeup) for wakeup in wakeups if wakeup.receive_count >= _MANY_RETRIES
         )
         if failures:
             health.emit(self._settings, "Failures", failures)

@@ -99,7 +99,7 @@ def as_seen(episode: Episode, seen: Observation | None, book: Rulebook) -> Episo
     if verdict.watched is False:
         change = Transition(State.UNWATCHED, seen.read_at, verdict.reason)
     if lifecycle.classify(episode, change, seen.read_at) is lifecycle.News.EXIT:
-        return lifecycle.leave(episode, change, book.policy(episode.arn, episode.tags))
+        episode = lifecycle.leave(episode, change, book.policy(episode.arn, episode.tags))
     return episode._replace(muting=seen.muting)
 
 

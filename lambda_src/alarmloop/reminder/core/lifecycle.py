@@ -133,9 +133,12 @@ def follow(
 
 def _with_original(episode: Episode, entry: Transition) -> Episode:
     """Returns it with the event of its entry, which knows the state before where a read may not."""
-    began_blind = episode.entry.previous is None and episode.entry.at == episode.started_at
-    is_sparse = began_blind and entry.previous is State.NO_DATA
+    is_sparse = _began_blind(episode) and entry.previous is State.NO_DATA
     return episode._replace(entry=entry, expects_data=episode.expects_data and not is_sparse)
+
+
+def _began_blind(episode: Episode) -> bool:
+    return episode.entry.previous is None and episode.entry.at == episode.started_at
 
 
 def _ok_before(change: Transition) -> Transition | None:
@@ -190,7 +193,10 @@ def start_to_look_behind(episode: Episode | None, seen: Observation) -> float | 
 def _is_sparse(episode: Episode, seen: Observation) -> bool:
     # Every new alarm begins in INSUFFICIENT_DATA, which says nothing about its metric.
     made_at = episode.definition.updated_at or 0
-    gaps = (change for change in seen.changes_before if change.previous is State.NO_DATA)
+    # A gap that ended in ALARM was judged as the episode began, if its entry said so.
+    ends = (State.OK, State.ALARM) if _began_blind(episode) else (State.OK,)
+    changes = (change for change in seen.changes_before if change.state in ends)
+    gaps = (change for change in changes if change.previous is State.NO_DATA)
     return any(not made_at <= gap.at <= made_at + _FIRST_EVALUATION for gap in gaps)
 
 

@@ -245,8 +245,10 @@ def _with_history(reader: Reader, seen: Observation, episode: Episode | None) ->
     if not (current := seen.current):
         return seen
     news = lifecycle.classify(episode, current.transition, seen.read_at)
-    lost_data = news is lifecycle.News.EXIT and current.transition.state is State.NO_DATA
-    if (news is lifecycle.News.ENTRY or lost_data) and not seen.events:
+    is_going_on = bool(seen.events) or news is lifecycle.News.EXIT
+    lost_data = is_going_on and current.transition.state is State.NO_DATA
+    told = {event.transition.state for event in seen.events}
+    if (news is lifecycle.News.ENTRY and not told) or (lost_data and State.NO_DATA not in told):
         seen = seen._replace(current=reader.with_previous_state(seen.arn, current))
     if started_at := lifecycle.start_to_look_behind(episode, seen):
         changes = reader.changes_before(seen.arn, current, started_at)
