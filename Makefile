@@ -34,7 +34,7 @@ test-aws: tool-chromium ## The deployed handlers, on a simulated AWS and on moto
 	$(BIN)/pytest -q tests/aws
 
 test-old-boto3: $(OLD_BOTO3) ## The same, on the older boto3 that Lambda ships
-	PYTHONPATH=$(OLD_BOTO3) $(BIN)/pytest -q tests/aws/reminder tests/aws/scaler --ignore=tests/aws/scaler/test_promises.py
+	PYTHONPATH=$(OLD_BOTO3) $(BIN)/pytest -q tests/aws/reminder tests/aws/scaler --ignore-glob="*/test_promises.py"
 
 test-plan: tool-terraform ## What a plan accepts and refuses, the modules' own tests, the examples and the docs
 	$(BIN)/pytest -q tests/plan

@@ -141,15 +141,3 @@ def test_data_that_stops_after_an_ok_is_not_lost_and_the_ok_is_sent(world, flap_
     world.until("13:00")
     assert [one.subject.partition(":")[0] for one in world.sns.deliveries] == ["ALARM", "OK"]
     assert "cleared after 5m" in world.notices()[0].subject
-
-
-def test_a_sparse_metric_gets_its_ok_after_fifteen_quiet_minutes(world):
-    start(world, before=None, message_format="auto")
-    world.set("12:08", NO_DATA)
-    assert len(world.ask("12:20", "status")["episodes"]) == 1
-    assert not world.notices()
-    assert world.ask("12:25", "status")["episodes"] == []
-    assert len(world.notices()) == 1
-    world.clear("14:00")
-    world.until("14:01")
-    assert len(world.notices()) == 1

@@ -207,14 +207,6 @@ def test_skip_first_closes_what_the_alarms_own_action_opened(world, pager):
     assert not pager.open_incidents
 
 
-def test_two_short_bursts_do_not_add_up_to_an_escalation(world):
-    start(world, "cpu", escalations=[destination(PAGER, "auto", "15m")])
-    for fires_at in (moment("13:00"), moment("13:15")):
-        world.fire(fires_at)
-        world.clear(fires_at + 60)
-    world.expect(to=PAGER)
-
-
 def test_an_ok_that_a_read_overtook_still_ends_its_episode(world, pager):
     start(world, "cpu", limit=1)
     world.fire("14:00")

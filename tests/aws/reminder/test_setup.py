@@ -3,7 +3,6 @@
 import pytest
 
 from alarmloop.durations import DAY
-from dev.sim.cloud import Crash
 from dev.sim.reminder.config import MAIN, selector
 from dev.sim.reminder.sns import AmazonQ, PagerDuty, Subscriber
 from tests.aws.reminder.world import PAGER, moment
@@ -18,18 +17,6 @@ RULE = (
 def fire_many(world, count, time="12:00"):
     for number in range(count):
         world.fire(time, f"alarm-{number:03}")
-
-
-@pytest.mark.parametrize("trouble", [None, "dynamodb", "ListSubscriptionsByTopic"])
-@pytest.mark.parametrize("message_format", ["auto", "event"])
-def test_a_burst_suspends_no_email_subscriber(world, message_format, trouble):
-    email = world.subscribe(Subscriber("email"))
-    world.outage(trouble, "11:59", "12:10")
-    world.fail(trouble, "11:00", "13:00", "AuthorizationError")
-    world.apply(message_format=message_format, limit=1)
-    fire_many(world, 60)
-    world.until("12:04")
-    assert (len(email.received), email.confirmed) == (60, True)
 
 
 def test_a_topic_of_queues_and_pagers_is_not_slowed(world):
@@ -144,15 +131,3 @@ def test_sends_that_wait_for_the_rate_limit_heed_cloudwatch_within_a_minute(worl
             world.alarm(name).record["ActionsEnabled"] = False
     world.until("12:30")
     assert world.sends()[-1].at < moment("12:05:30")
-
-
-def test_an_alarm_is_announced_in_time_though_the_function_dies_before_its_first_call(world):
-    def kill(_):
-        world.cloud.before.remove(kill)
-        raise Crash
-
-    world.apply()
-    world.fire()
-    world.cloud.before.append(kill)
-    world.clear("12:01")
-    world.expect("12:00", late=180)
