@@ -411,7 +411,8 @@ def test_28_five_hundred_at_once(world):
     for one in world.sends():
         assert 0 <= one.at - moment("12:00") - 600 * (int(one.attributes["number"]) - 1) < 120
     # Five calls for each round of sends, each round of timers that was put off, and each sweep.
-    assert world.cloud.calls["cloudwatch", "DescribeAlarms"] <= 5 * (3 + 2 + 7)
+    # Each sweep, and the apply, also lists the composites.
+    assert world.cloud.calls["cloudwatch", "DescribeAlarms"] <= 5 * (3 + 2 + 7) + 8
 
 
 def test_28_with_a_cap(world):
