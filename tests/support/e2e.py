@@ -66,12 +66,13 @@ class Alarms:
     def heard(self, name, topic):
         self._inboxes[topic].collect()
         received = self._inboxes[topic].received
-        # Only the event format has attributes.
+        # Only the event format has attributes, and SNS takes no emoji in those.
+        attribute = "".join(letter if letter <= "\uffff" else "\ufffd" for letter in name)
         return [
             message
             for message in received
             if (
-                message.attributes.get("alarm_name") == name
+                message.attributes.get("alarm_name") == attribute
                 if message.attributes
                 else name in message.body
             )
