@@ -111,3 +111,22 @@ def test_with_auto_a_group_is_one_incident_that_slack_sees_too(world):
     world.until("12:18")
     assert (len(pager.pages), pager.open_incidents) == (1, set())
     assert not slack.dropped
+
+
+def test_the_reminder_after_an_acknowledgement_lapses_has_its_name_and_note(sqs_world):
+    sqs_world.apply(message_format="text", ack_timeout="30m")
+    sqs_world.fire()
+    sqs_world.ask("12:05", "ack", note="failing over")
+    sqs_world.until("12:37")
+    assert "by ana has lapsed. Their note: failing over" in sqs_world.sends()[-1].body
+
+
+def test_a_flapping_alarm_says_how_often_it_has_fired_and_offers_a_snooze(sqs_world):
+    sqs_world.apply(message_format="text")
+    for hour in (12, 13, 14):
+        sqs_world.fire(f"{hour}:00")
+        sqs_world.clear(f"{hour}:05")
+    first, _, third = sqs_world.sends()
+    assert "snooze" not in first.body
+    assert "fired 3 times since 2027-01-04T12:00:00Z" in third.body
+    assert "alarmloop reminder snooze cpu --for 4h" in third.body
