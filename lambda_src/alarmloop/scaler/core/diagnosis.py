@@ -56,7 +56,7 @@ class Diagnosis(NamedTuple):
 
 def find_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score, now: float) -> Guards:
     # A drain ends requests. It proves nothing of the jobs that an instance takes from a queue.
-    if any(slot.head == "sqs" for slot in settings.slots):
+    if settings.has_queue:
         finished = _messages(score) == Messages()
         otherwise = ". Otherwise its queue must be empty, as a target group does not wait for jobs"
     else:

@@ -48,6 +48,10 @@ class Settings(NamedTuple):
     maintenance_windows: tuple[Window, ...] = ()
     hooks: Hooks = Hooks()
 
+    @property
+    def has_queue(self) -> bool:
+        return any(slot.head == "sqs" for slot in self.slots)
+
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
         """Returns the settings that `local.settings` of modules/scaler holds."""

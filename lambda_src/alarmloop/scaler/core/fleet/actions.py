@@ -146,7 +146,7 @@ def _grow(mode: Mode, fleet: Fleet, goal: Goal, now: float) -> Plan:
 
 def _perhaps_booting(settings: Settings, fleet: Fleet, now: float) -> set[str]:
     """Returns new instances that count as serving, although no health check or job shows it."""
-    if fleet.balanced or any(slot.head == "sqs" for slot in settings.slots):
+    if fleet.balanced or settings.has_queue:
         return set()
     return {instance.id for instance in fleet.serving if now - instance.launched_at < LONGEST_BOOT}
 

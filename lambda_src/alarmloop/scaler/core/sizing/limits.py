@@ -291,8 +291,8 @@ def _rate_limit(settings: Settings, fleet: Fleet, now: float) -> Limit | None:
 
 def _paced(settings: Settings, *, balanced: bool) -> bool:
     """Returns False for queue workers: if their load returns, it waits in the queue."""
-    queues = [slot.head == "sqs" for slot in settings.slots]
-    workers = all(queues) if balanced else any(queues)
+    only_queues = all(slot.head == "sqs" for slot in settings.slots)
+    workers = only_queues if balanced else settings.has_queue
     return settings.max_scale_in_percent < 100 and not workers
 
 
