@@ -87,8 +87,8 @@ def test_the_scalers_doctor_finds_what_is_planted(stack, name, alarms, inboxes, 
     undo.enter_context(inline_policy(stack["scaler"]["role_arn"], denying("ec2:StopInstances")))
 
     found = doctor("scaler", "--name", name, env=reader)
-    # Whether its slots have data depends on the tests that ran before.
-    assert {(code, subject) for code, subject in found if code != "blind_slot"} == {
+    of_earlier_tests = ("blind_slot", "scaler_problem")
+    assert {(code, subject) for code, subject in found if code not in of_earlier_tests} == {
         ("role_denied", "ec2:StopInstances"),
         ("stop_protection", stack["fleet"][0]),
     }
