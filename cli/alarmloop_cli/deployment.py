@@ -27,26 +27,29 @@ if TYPE_CHECKING:
     from mypy_boto3_lambda.type_defs import InvocationResponseTypeDef
 
 
-_PANEL = "Which deployment"
+_PANEL = "Where in AWS"
 NameOption = Annotated[
     str | None,
     typer.Option(
         "--name",
+        metavar="NAME",
         envvar="ALARMLOOP_NAME",
-        help="The module's `name`. Needed only when the region has several.",
+        help="The module's name. Needed only if the region has several.",
         rich_help_panel=_PANEL,
     ),
 ]
 ProfileOption = Annotated[
-    str | None, typer.Option("--profile", help="An AWS CLI profile.", rich_help_panel=_PANEL)
+    str | None,
+    typer.Option(
+        "--profile", metavar="PROFILE", help="An AWS CLI profile.", rich_help_panel=_PANEL
+    ),
 ]
 RegionOption = Annotated[
-    str | None, typer.Option("--region", help="An AWS region.", rich_help_panel=_PANEL)
+    str | None,
+    typer.Option("--region", metavar="REGION", help="An AWS region.", rich_help_panel=_PANEL),
 ]
-NoteOption = Annotated[str | None, typer.Option("--note", help="Why, for whoever looks next.")]
-ForOption = Annotated[
-    str, typer.Option("--for", metavar="DURATION", help="How long, such as 30m, 2h or 1d.")
-]
+NOTE = typer.Option("--note", metavar="TEXT", help="Why, in up to 500 characters.")
+NoteOption = Annotated[str | None, NOTE]
 
 # The caller shares the account's quotas, and can afford to wait for its turn.
 PATIENT = Config(

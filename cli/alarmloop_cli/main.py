@@ -9,16 +9,41 @@ from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, 
 
 from alarmloop.aws import describe_error, error_code
 from alarmloop_cli import reminder, scaler
-from alarmloop_cli.errors import UserError
+from alarmloop_cli.errors import READ_ONLY_POLICY, UserError
+from alarmloop_cli.help import group
 from alarmloop_cli.output import say
 
 _POLICY_HINT = (
     " (a deployment needs the module's operator_policy_json, or viewer_policy_json to look;"
-    " doctor, replay and `scaler report` need docs/read-only-policy.json)"
+    f" doctor, replay and `scaler report` need {READ_ONLY_POLICY})"
 )
 
-app = typer.Typer(
-    no_args_is_help=True,
+app = group(
+    """Operate and tune alarmloop's two Terraform modules.
+
+    Credentials and the region are found as the AWS CLI finds them. You can run doctor, replay and
+    score before anything is deployed.
+
+    Examples:
+      alarmloop reminder why db-cpu
+      alarmloop scaler status
+      alarmloop scaler replay --help
+
+    Durations and times:
+      A duration needs a unit: 90s, 30m, 2h, 1h30m or 7d. A time is in UTC unless
+      it has an offset: 2027-01-04, "2027-01-04 22:00" or 22:00+01:00.
+
+    Scripts:
+      Every command takes --json, where times are epoch seconds and durations are
+      seconds. Warnings and progress go to standard error. The exit code is 0 for
+      success, 1 for a failure, and 2 for a mistyped command or option.
+
+    Permissions:
+      Each module outputs viewer_policy_json, for the commands that only look, and
+      operator_policy_json, for all of them. The doctors, the replays and
+      `scaler report` also read your account, and for that they need
+      docs/read-only-policy.json from alarmloop's repository.
+    """,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -38,7 +63,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Operate and tune alarmloop's reminder and scaler."""
+    """Declares the options that come before a command."""
 
 
 def _explain(error: Exception) -> str:

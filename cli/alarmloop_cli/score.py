@@ -15,10 +15,48 @@ _NUMBERS = ("Value", "Threshold", "With data", "In ALARM", "Share")
 
 
 def score(
-    file: Annotated[Path, typer.Argument(help="Slots and alarms, as JSON or YAML.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE",
+            help="Slots and alarms, as JSON or YAML. `scaler status --save` writes one.",
+        ),
+    ],
     as_json: JsonOption = False,
 ) -> None:
-    """Work out the score of the slots and alarms in a file. Needs no AWS account."""
+    """Work out the score of the slots and alarms in a file.
+
+    It runs the deployed formula, without the forecast, spares or guards, and needs no AWS account.
+    Only the file's slots count: there is no default slot 00.
+
+    Examples:
+      alarmloop scaler score fleet.yaml
+
+    A file:
+      slots:
+        "00": internal:ec2.scaleup.alarm-cpu-gt-75pc.yaml,BaselineThreshold=0
+        "01": alarmname:lb-latency,BaselineThreshold=0.2,Divider=1
+      serving_instances: 2
+      alarms:
+        - {slot: "00", instance: i-1, value: 30}
+        - {slot: "00", instance: i-2, value: 36, age_s: 120}
+        - {alarm_name: lb-latency, threshold: 0.6, value: 0.4}
+
+    Other keys:
+      scale_in_threshold  As in the module. It is 0.66 unless given.
+      serving_capacity    For mixed sizes, the vCPUs or weights that serve.
+
+    Keys of an alarm:
+      slot, instance      Whose value it is. Or give alarm_name, or queue.
+      value, age_s        The datapoint, and its age in seconds.
+      threshold           Only a built-in alarm file has one without it.
+      state               OK unless given, or ALARM or INSUFFICIENT_DATA.
+      comparison          > unless given, or >=, <, <= or CloudWatch's name.
+      treat_missing_data  As in CloudWatch, such as notBreaching.
+
+    Limits:
+      20,000 alarms, in up to 8 MB of JSON or 1 MB of YAML.
+    """
     given = score_file.read(file)
     scored = score_signals(given.signals, given.serving, given.capacity)
     direction, slots = scored.direction(given.scale_in_threshold), status.slots(scored)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, time
 from alarmloop.durations import DAY, parse_duration
 from alarmloop_cli.errors import UserError
 
+PAST_FORMS = 'a duration ago, such as 12h, or a time in UTC, such as "2026-12-14 22:00".'
 _FURTHEST = 1000 * 365 * DAY  # Python's dates end with the years 1 and 9999.
 
 

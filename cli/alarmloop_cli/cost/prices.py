@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 
 PriceOption = Annotated[
     str | None,
-    typer.Option(metavar="USD", help="What one instance costs an hour, in place of list prices."),
+    typer.Option(
+        metavar="USD",
+        help="What one instance costs an hour, such as 0.096. It replaces on-demand list prices, "
+        "as for Spot or a discount.",
+    ),
 ]
 NO_PRICE = "For dollars, give --price: what one instance costs an hour."
 

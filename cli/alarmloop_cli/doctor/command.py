@@ -32,14 +32,34 @@ if TYPE_CHECKING:
 def reminder_doctor(
     alarms: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Examine saved describe-alarms output, and call no AWS."),
+        typer.Option(
+            metavar="FILE",
+            help="Examine the saved JSON of `aws cloudwatch describe-alarms`, without AWS.",
+        ),
     ] = None,
     as_json: JsonOption = False,
     name: NameOption = None,
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Find what would lose a page, before an install or after. It changes nothing."""
+    """Find what would lose a page, before an install or after.
+
+    It examines one region's alarms, their topics, subscribers and keys, and any deployed reminder.
+    Each finding comes with its fix. Before an install it assumes all_alarms. It changes nothing.
+    Allow two minutes for 10,000 alarms.
+
+    Examples:
+      alarmloop reminder doctor
+      alarmloop reminder doctor --alarms alarms.json
+
+    Exit code:
+      1 if a finding is critical, or if the alarms could not be read. Otherwise 0,
+      even if there are warnings or some things were not checked.
+
+    Keys of --json:
+      findings     Worst first, each with code, severity, subject and fix.
+      not_checked  Each check that could not be made, with its reason.
+    """
     from alarmloop_cli.doctor import reminder
 
     if alarms:
@@ -56,14 +76,34 @@ def reminder_doctor(
 def scaler_doctor(
     tag: Annotated[
         list[str] | None,
-        typer.Option(metavar="KEY=VALUE", help="The fleet's tag, if no scaler is deployed yet."),
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Before an install: the instances with this tag. Repeat it to require more.",
+        ),
     ] = None,
     as_json: JsonOption = False,
     name: NameOption = None,
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Find what a stop would harm, before an install or after. It changes nothing."""
+    """Find what a stop would harm, before an install or after.
+
+    It examines the instances, their volumes and target groups, and any deployed scaler. Each
+    finding comes with its fix. Before an install it assumes the default settings. It changes
+    nothing. Allow two minutes for 1,000 instances.
+
+    Examples:
+      alarmloop scaler doctor --tag role=web
+      alarmloop scaler doctor
+
+    Exit code:
+      1 if a finding is critical, or if the fleet could not be read. Otherwise 0,
+      even if there are warnings or some things were not checked.
+
+    Keys of --json:
+      findings     Worst first, each with code, severity, subject and fix.
+      not_checked  Each check that could not be made, with its reason.
+    """
     from alarmloop_cli.doctor import scaler
 
     tags, session = tag_pairs(tag or ()), aws_session(profile, region)

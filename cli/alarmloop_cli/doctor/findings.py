@@ -1,4 +1,4 @@
-"""Everything that a doctor can find, worst first. docs/doctor.md is tested against this table."""
+"""Everything that a doctor can find, worst first."""
 
 import json
 import re

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from alarmloop.records import Json
 from alarmloop_cli.doctor.findings import CRITICAL, Finding, NotChecked, Problem
+from alarmloop_cli.errors import READ_ONLY_POLICY
 from alarmloop_cli.output import plural, print_json, say
 
 _MOST_NAMED = 5
@@ -90,7 +91,7 @@ def _print_not_checked(gaps: Sequence[NotChecked]) -> None:
         subjects = f" ({first.subject}{more})" if first.subject else ""
         say(f"Not checked: {what}{subjects}: {first.reason}", style="yellow")
     if any(gap.reason.startswith(_DENIALS) for gap in gaps):
-        say("The doctor needs docs/read-only-policy.json, and a deployment's viewer_policy_json.")
+        say(f"The doctor needs {READ_ONLY_POLICY}, and a deployment's viewer_policy_json.")
 
 
 def _summary(groups: Sequence[Sequence[Finding]], report: Report) -> str:

@@ -1,24 +1,41 @@
 """`alarmloop reminder ...`"""
 
-import typer
-
 from alarmloop_cli.doctor.command import reminder_doctor
+from alarmloop_cli.help import add_commands, group
 from alarmloop_cli.reminder import answer, history, routes, silence, status, test, why
 from alarmloop_cli.reminder_replay.command import replay
 from alarmloop_cli.report.command import report
 
-app = typer.Typer(no_args_is_help=True, help="See, silence and explain alarm reminders.")
-app.command()(status.status)
-app.command()(why.why)
-app.command()(routes.routes)
-app.command()(answer.ack)
-app.command()(answer.snooze)
-app.command()(answer.resume)
-app.command()(silence.silence)
-app.command()(silence.silences)
-app.command()(silence.unsilence)
-app.command("test")(test.send_test)
-app.command()(history.history)
-app.command()(report)
-app.command()(replay)
-app.command("doctor")(reminder_doctor)
+app = group(
+    """See, stop and review the repeats of CloudWatch alarms.
+
+    The reminder repeats an alarm's notification until the alarm clears. One stay in ALARM is an
+    episode. A topic that was told of an alarm still gets its OK after an ack, a snooze or a
+    silence, so a pager's incident still closes.
+
+    Examples:
+      alarmloop reminder status
+      alarmloop reminder why db-cpu
+      alarmloop reminder ack db-cpu --note "failing over"
+    """
+)
+add_commands(app, "See what is happening", status=status.status, why=why.why)
+add_commands(
+    app,
+    "Make it stop",
+    ack=answer.ack,
+    snooze=answer.snooze,
+    resume=answer.resume,
+    silence=silence.silence,
+    silences=silence.silences,
+    unsilence=silence.unsilence,
+)
+add_commands(app, "Look back", history=history.history, report=report)
+add_commands(
+    app,
+    "Check your set-up",
+    doctor=reminder_doctor,
+    replay=replay,
+    routes=routes.routes,
+    test=test.send_test,
+)

@@ -9,7 +9,6 @@ from alarmloop.records import Json
 from alarmloop_cli import times
 from alarmloop_cli.deployment import (
     Deployment,
-    ForOption,
     NameOption,
     NoteOption,
     ProfileOption,
@@ -26,10 +25,20 @@ from alarmloop_cli.reminder.selectors import (
     TagOption,
     selector,
 )
-from alarmloop_cli.reminder.shared import AlarmArgument, AlarmsArgument, answer_line, label
+from alarmloop_cli.reminder.shared import (
+    AlarmArgument,
+    AlarmsArgument,
+    ForOption,
+    answer_line,
+    label,
+)
 
 EpisodeOption = Annotated[
-    str | None, typer.Option(help="Refuse if this episode has ended and another has begun.")
+    str | None,
+    typer.Option(
+        metavar="ID",
+        help="Refuse if this episode is over. `status --json` gives the id.",
+    ),
 ]
 _OUTCOMES = ("changed", "unchanged", "ended")
 
@@ -44,13 +53,18 @@ def ack(
         str | None,
         typer.Option(
             metavar="ID",
-            help="The alarms of one group message, which gives this id.",
+            help="The alarms of one group message. The message gives the id.",
             rich_help_panel="Which alarms",
         ),
     ] = None,
     duration: Annotated[
         str | None,
-        typer.Option("--for", metavar="DURATION", help="Let it lapse after this long, such as 2h."),
+        typer.Option(
+            "--for",
+            metavar="DURATION",
+            help="Let it lapse after this long, such as 2h, up to 365d.",
+            show_default="the module's ack_timeout, if that is set",
+        ),
     ] = None,
     note: NoteOption = None,
     episode: EpisodeOption = None,
@@ -59,7 +73,21 @@ def ack(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Stop alarms' reminders until they clear and fire again."""
+    """Acknowledge alarms that are firing, so that their reminders stop.
+
+    Reminders and escalations stop until the alarm clears and fires again, or a new contributor
+    joins it. Your AWS identity and your note go into the history.
+
+    Name the alarms or select them. A selection that matches every alarm also needs --all. The exit
+    code is 1 if nothing that you select is firing, or if a named alarm is not. The other named
+    alarms are still acknowledged.
+
+    Examples:
+      alarmloop reminder ack db-cpu --note "failing over"
+      alarmloop reminder ack db-cpu db-disk --for 2h
+      alarmloop reminder ack --prefix db- --tag team=data
+      alarmloop reminder ack --message 3f9a1c0b7e52
+    """
     by_selector = bool(prefix or tag or account or everything)
     if (message is None) == (not alarms and not by_selector):
         raise UserError("give alarms' names, or --prefix, --tag, --account or --all; or --message")
@@ -92,7 +120,15 @@ def snooze(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Silence one alarm for a time, even if it clears and fires again meanwhile."""
+    """Quiet one alarm for a time, even if it clears and fires again.
+
+    It takes the place of an acknowledgement, so reminders return when it ends. `resume` ends it
+    early.
+
+    Examples:
+      alarmloop reminder snooze db-cpu
+      alarmloop reminder snooze db-cpu --for 8h --note "flapping, fix tomorrow"
+    """
     answer = {"note": note, "duration": times.duration(duration, "--for"), "episode": episode}
     _answer_each(find("reminder", name, profile, region), "snooze", [alarm], answer, as_json)
 
@@ -109,7 +145,15 @@ def resume(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Undo acknowledgements and snoozes."""
+    """Undo acknowledgements and snoozes.
+
+    Name the alarms or select them. A selection that matches every alarm also needs --all. To end a
+    silence, use `unsilence`.
+
+    Examples:
+      alarmloop reminder resume db-cpu
+      alarmloop reminder resume --tag team=data --note "end of shift"
+    """
     chosen = selector(prefix, tag, account, alarms)
     if not chosen and not everything:
         raise UserError("give alarms' names, or --prefix, --tag, --account or --all")

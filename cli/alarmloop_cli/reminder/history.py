@@ -46,18 +46,43 @@ def history(
     asked: Annotated[
         HistoryFormat | None,
         typer.Option(
-            "--format", case_sensitive=False, help="A table, unless --output implies another."
+            "--format",
+            metavar="FORMAT",
+            case_sensitive=False,
+            help="One of table, csv and json.",
+            show_default="table, or the ending of --output",
         ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write to a .csv or .json file.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write to a .csv or .json file."),
     ] = None,
     as_json: JsonOption = False,
     name: NameOption = None,
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """List each notification, answer and silence: who, when, and the note."""
+    """List each notification, answer and silence, oldest first.
+
+    Entries are kept for the module's history_retention, which is 90 days unless you set it.
+
+    Examples:
+      alarmloop reminder history db-cpu
+      alarmloop reminder history --since 2026-12-14 --until 2026-12-15 -o day.csv
+
+    Columns of the CSV:
+      time, kind, alarm, account, region, episode, topic, number, by, note, from,
+      until, silence (its id) and selector. Times are ISO 8601, in UTC.
+
+    Kinds of entry, in CSV and JSON:
+      notification         SNS accepted notification `number` for `topic`.
+      notice               A topic was told that the alarm cleared, lost its data,
+                           was acknowledged or is held. `note` says which.
+      held                 The alarm fired and was not announced. `note` says why.
+      given_up             A send kept failing, and went to the dead-letter queue.
+      ack, snooze, resume  Someone's answer, with `by`, `note` and any `until`.
+      silence, unsilence   A silence was made, or was ended early.
+    """
     files = (Format.CSV, Format.JSON)
     form = export.choose_format(Format.JSON if as_json else asked, output, files)
     start, end = bounds(since, until)

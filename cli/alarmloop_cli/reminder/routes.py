@@ -23,7 +23,15 @@ def routes(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Show where every alarm would go, whether or not it is firing."""
+    """Show where every alarm would go if it fired.
+
+    Each route is listed with its topics, its timing and its alarms. Alarms that are not watched
+    come last, with the reason.
+
+    Examples:
+      alarmloop reminder routes
+      alarmloop reminder routes --tag severity=critical
+    """
     chosen = selector(prefix, tag, account)
     reminder = find("reminder", name, profile, region)
     reply = reminder.ask_all("routes", "alarms", "warnings", selector=chosen)

@@ -19,7 +19,8 @@ PrefixOption = Annotated[
     typer.Option(
         "--prefix",
         metavar="TEXT",
-        help="Names that begin with this. Repeat it for more.",
+        help="Alarms whose names begin with this. Repeat it for more. Letter case counts, and * is "
+        "not a wildcard.",
         rich_help_panel=_PANEL,
     ),
 ]
@@ -28,14 +29,17 @@ TagOption = Annotated[
     typer.Option(
         "--tag",
         metavar="KEY=VALUE",
-        help="Only alarms with this tag. If repeated, all must match.",
+        help="Only alarms with this tag. Repeat it to require more.",
         rich_help_panel=_PANEL,
     ),
 ]
 AccountOption = Annotated[
     list[str] | None,
     typer.Option(
-        "--account", metavar="ID", help="Only alarms in this account.", rich_help_panel=_PANEL
+        "--account",
+        metavar="ID",
+        help="Only alarms in this account. Repeat it for more.",
+        rich_help_panel=_PANEL,
     ),
 ]
 AllOption = Annotated[bool, typer.Option("--all", help="Every alarm.", rich_help_panel=_PANEL)]

@@ -7,12 +7,15 @@ import typer
 from alarmloop.records import Json
 from alarmloop_cli.output import person, plural, utc
 
-AlarmArgument = Annotated[str, typer.Argument(help="The alarm's exact name, or its ARN.")]
+AlarmArgument = Annotated[
+    str, typer.Argument(metavar="ALARM", help="The alarm's exact name, or its ARN.")
+]
 AlarmsArgument = Annotated[
     list[str] | None,
-    typer.Argument(
-        metavar="[ALARM]...", help="Alarms' exact names, or their ARNs.", show_default=False
-    ),
+    typer.Argument(metavar="ALARM", help="An alarm's exact name, or its ARN."),
+]
+ForOption = Annotated[
+    str, typer.Option("--for", metavar="DURATION", help="How long, such as 30m or 2h, up to 365d.")
 ]
 PAST_TENSE = {
     "ack": "acknowledged",

@@ -9,8 +9,8 @@ from alarmloop import clock
 from alarmloop.records import Json
 from alarmloop_cli import times
 from alarmloop_cli.deployment import (
+    NOTE,
     Deployment,
-    ForOption,
     NameOption,
     NoteOption,
     ProfileOption,
@@ -26,16 +26,17 @@ from alarmloop_cli.reminder.selectors import (
     TagOption,
     selector,
 )
-from alarmloop_cli.reminder.shared import alarms, label
+from alarmloop_cli.reminder.shared import ForOption, alarms, label
 
 _MOST_NAMED = 20
 
 
 def silence(
     duration: ForOption,
-    note: Annotated[str, typer.Option(help="Why, for whoever looks next.")],
+    note: Annotated[str, NOTE],
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[ALARM]...", help="Alarms' exact names.")
+        list[str] | None,
+        typer.Argument(metavar="ALARM", help="An alarm's exact name, not its ARN."),
     ] = None,
     prefix: PrefixOption = None,
     tag: TagOption = None,
@@ -46,7 +47,9 @@ def silence(
         typer.Option(
             "--from",
             metavar="TIME",
-            help='When it starts, such as "2027-01-04 22:00" (UTC) or 3h from now. Default: now.',
+            help="When it starts, up to 365d ahead: a duration from now, such as 3h, or a time "
+            'such as "2027-01-04 22:00" (UTC) or 22:00+01:00.',
+            show_default="now",
         ),
     ] = None,
     as_json: JsonOption = False,
@@ -54,7 +57,19 @@ def silence(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Hold back the notifications of matching alarms, firing or not, for a time."""
+    """Quiet every matching alarm for a time, firing or not.
+
+    Use it for a deployment or for maintenance. It also holds matching alarms that are created
+    later. When it ends, each alarm that is still firing is announced. One that fired and cleared
+    meanwhile is only in the history.
+
+    Name the alarms or select them. A selection that matches every alarm also needs --all. There can
+    be 100 silences at a time. With --json, `id` is what `unsilence` takes.
+
+    Examples:
+      alarmloop reminder silence --prefix checkout- --for 30m --note "release 4.2"
+      alarmloop reminder silence db-cpu --from 22:00 --for 3h --note "upgrade"
+    """
     chosen = selector(prefix, tag, account, names)
     if not chosen and not everything:
         raise UserError("give names, --prefix, --tag or --account, or --all to silence every alarm")
@@ -87,7 +102,13 @@ def silences(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """List the silences, snoozes and maintenance windows that are in force or still to come."""
+    """List silences, snoozes and maintenance windows.
+
+    It lists those that are in force or still to come, each with its id.
+
+    Examples:
+      alarmloop reminder silences
+    """
     reply = find("reminder", name, profile, region).ask_all("silences", "silences")
     reply["silences"].sort(key=lambda row: row["starts_at"])
     if as_json:
@@ -98,11 +119,16 @@ def silences(
 
 
 def unsilence(
-    silence_id: Annotated[str, typer.Argument(metavar="ID", help="As `silences` lists it.")],
+    silence_id: Annotated[
+        str, typer.Argument(metavar="ID", help="The id that `silence` and `silences` print.")
+    ],
     after: Annotated[
         str | None,
         typer.Option(
-            metavar="DURATION", help="Give alarms this long to settle first, such as 10m."
+            metavar="DURATION",
+            help="End it after this long, such as 10m, so that alarms can settle. It never makes a "
+            "silence longer.",
+            show_default="at once",
         ),
     ] = None,
     note: NoteOption = None,
@@ -111,7 +137,14 @@ def unsilence(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """End a silence or a snooze early. What it held back and is still firing is announced."""
+    """End a silence or a snooze early.
+
+    Alarms that it held back and that are still firing notify again.
+
+    Examples:
+      alarmloop reminder unsilence 5d41c07a9e
+      alarmloop reminder unsilence 5d41c07a9e --after 10m --note "deployed"
+    """
     duration = None if after is None else times.duration(after, "--after") or None
     reminder = find("reminder", name, profile, region)
     ended = reminder.change("unsilence", id=silence_id, note=note, duration=duration)

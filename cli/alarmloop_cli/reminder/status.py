@@ -45,7 +45,22 @@ def status(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """List what is firing, who has answered, and what was and will be sent."""
+    """List what is firing, who has answered, and what is sent next.
+
+    Silences and warnings, such as a topic that cannot be reached, follow the table.
+
+    Examples:
+      alarmloop reminder status
+      alarmloop reminder status --tag team=data
+
+    Columns:
+      State   ALARM, or NO DATA if the alarm's data has stopped. OK marks one that
+              is inside its flap_window, or whose OK is still to be sent.
+      For     How long the episode has lasted.
+      Sent    Notifications so far, to the topic that has had most.
+      Next    When the next one is due. A dash means that none is.
+      Status  Why the alarm is quiet or late, and people's notes.
+    """
     chosen = selector(prefix, tag, account, alarms)
     reply = find("reminder", name, profile, region).ask_all("status", "episodes", selector=chosen)
     reply["episodes"].sort(key=lambda episode: (episode["started_at"], episode["arn"]))

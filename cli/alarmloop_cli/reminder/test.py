@@ -13,11 +13,11 @@ AsAlarmOption = Annotated[
     bool,
     typer.Option(
         "--as-alarm",
-        help="Send a test alarm and then its OK, in each topic's real format. A pager pages.",
+        help="Send a test alarm and then its OK, in each topic's real format. This pages people.",
     ),
 ]
 TopicOption = Annotated[
-    str | None, typer.Option("--topic", help="Only this topic, by name or ARN.")
+    str | None, typer.Option("--topic", metavar="TOPIC", help="Only this topic, by name or ARN.")
 ]
 
 
@@ -29,7 +29,15 @@ def send_test(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Send a marked test message to every topic, and check that each has a subscriber."""
+    """Send a test message to every topic.
+
+    Pagers drop this message, so use --as-alarm to test one. The exit code is 1 if a topic refuses
+    the message, or has no subscriber.
+
+    Examples:
+      alarmloop reminder test
+      alarmloop reminder test --as-alarm --topic pager
+    """
     reminder = find("reminder", name, profile, region)
     if as_alarm and not as_json:
         say("Sending a test alarm, and shortly afterwards its OK.", stderr=True)

@@ -23,7 +23,16 @@ def why(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Explain why an alarm is or is not being repeated, or where it would go if it fired."""
+    """Explain why an alarm does or does not notify.
+
+    It shows whether the alarm is watched, where it goes and how often, what holds it back, and any
+    send that failed. It works for any alarm, even one that has never fired. The answer comes from
+    the deployed code and settings.
+
+    Examples:
+      alarmloop reminder why db-cpu
+      alarmloop reminder why "checkout errors" --region eu-west-1
+    """
     reply = find("reminder", name, profile, region).ask("why", alarm=alarm)
     (print_json if as_json else _print_why)(reply)
 

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING
 
 from alarmloop import clock
 from alarmloop.durations import MINUTE, format_duration
@@ -14,111 +12,92 @@ from alarmloop_cli.cost.prices import NO_PRICE, PriceOption, basis, read_price
 from alarmloop_cli.deployment import ProfileOption, RegionOption, aws_session
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.output import JsonOption, print_json, say
-from alarmloop_cli.replay import options
+from alarmloop_cli.replay import options, parameters
 from alarmloop_cli.replay.loop import World, demand_of
+from alarmloop_cli.replay.parameters import DEFAULT_SINCE, MAX_FLEET
 from alarmloop_cli.replay.trace.numbers import Decimal
 from alarmloop_cli.tags import tag_pairs
 
 if TYPE_CHECKING:
     from alarmloop_cli.replay.trace.read import Trace
 
-MAX_FLEET = 10_000
-_SINCE = "14d"
 _CHART_FORMATS = (".png", ".svg", ".pdf")
-_FILE, _FLEET, _SCALER = "Reading the trace", "The fleet, for every policy", "alarmloop's settings"
-
-
-def _option(panel: str, text: str, *names: str, **more: Any) -> Any:  # noqa: ANN401
-    return typer.Option(*names, help=text, rich_help_panel=panel, **more)
 
 
 def replay(
-    file: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="TRACE", help="Total load over time: CSV, or CloudWatch or Prometheus JSON."
-        ),
-    ] = None,
-    tags: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--tag",
-            metavar="KEY=VALUE",
-            help="In place of a file: the instances with this tag. If repeated, all must match.",
-        ),
-    ] = None,
-    since: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="With --tag: a duration or a date.", show_default=_SINCE),
-    ] = None,
+    file: parameters.TraceFile = None,
+    tags: parameters.Tags = None,
+    since: parameters.Since = None,
+    column: parameters.Column = None,
+    decimal: parameters.DecimalMark = None,
+    fleet: parameters.Fleet = None,
+    peak: parameters.Peak = None,
+    minimum: parameters.Minimum = None,
+    boot: parameters.Boot = f"{World.boot}m",
+    drain: parameters.Drain = f"{World.drain}m",
+    lag: parameters.Lag = f"{World.lag}m",
+    period: parameters.Period = None,
+    target_cpu: parameters.TargetCpu = World.target_cpu,
+    shortfall_price: parameters.ShortfallPrice = World.shortfall_price,
+    assignments: parameters.Assignments = None,
+    slots: parameters.Slots = None,
+    ranges: parameters.Ranges = None,
+    tune: parameters.Tune = False,
     price: PriceOption = None,
+    chart: parameters.Chart = None,
     as_json: JsonOption = False,
-    chart: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the run, as .png, .svg or .pdf.")
-    ] = None,
-    column: Annotated[
-        str | None, _option(_FILE, "Which of several series: a name or a column's number.")
-    ] = None,
-    decimal: Annotated[
-        Decimal | None,
-        _option(_FILE, "The decimal mark, where 1,234 could be either.", case_sensitive=False),
-    ] = None,
-    fleet: Annotated[
-        int | None,
-        _option(
-            _FILE,
-            "Instances, running or stopped.",
-            min=1,
-            max=MAX_FLEET,
-            show_default=str(World.fleet),
-        ),
-    ] = None,
-    peak: Annotated[
-        float | None,
-        _option(
-            _FILE,
-            "Instances that the load's 99th percentile needs.",
-            show_default="half the fleet",
-        ),
-    ] = None,
-    minimum: Annotated[
-        int | None,
-        _option(_FLEET, "The fewest that run.", "--min", min=1, show_default=str(World.minimum)),
-    ] = None,
-    boot: Annotated[str, _option(_FLEET, "From a start until it serves.")] = f"{World.boot}m",
-    drain: Annotated[str, _option(_FLEET, "Paid after it leaves service.")] = f"{World.drain}m",
-    lag: Annotated[str, _option(_FLEET, "Until a minute's CPU can be read.")] = f"{World.lag}m",
-    period: Annotated[
-        str | None,
-        _option(_FLEET, "Of the CPU metric.", show_default=f"the fleet's own, or {World.period}m"),
-    ] = None,
-    target_cpu: Annotated[
-        float, _option(_FLEET, "Above this percentage, instances count as missing.")
-    ] = World.target_cpu,
-    shortfall_price: Annotated[
-        float, _option(_FLEET, "What a missing instance costs, in running ones.")
-    ] = World.shortfall_price,
-    slots: Annotated[
-        list[str] | None,
-        _option(_SCALER, "A slot, on a built-in CPU alarm.", "--slot", metavar="NN=METASTRING"),
-    ] = None,
-    assignments: Annotated[
-        list[str] | None,
-        _option(_SCALER, f"One of {', '.join(options.SETTINGS)}.", "--set", metavar="NAME=VALUE"),
-    ] = None,
-    ranges: Annotated[
-        list[str] | None,
-        _option(
-            _SCALER, "Try each value, and print the best as tfvars.", "--try", metavar="NAME=A,B,C"
-        ),
-    ] = None,
-    tune: Annotated[
-        bool, _option(_SCALER, "Try a range of scale-in thresholds and delays.", "--tune")
-    ] = False,
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Show what the scaler would cost on a real fleet's load, or on a file's. Changes nothing."""
+    """Show what the scaler would save, on past load.
+
+    It runs the load through the deployed decisions, minute by minute. Beside them run models of EC2
+    target tracking, the Kubernetes HPA and CloneSquad, each at its best CPU goal. It needs no
+    deployment, and changes nothing.
+
+    Examples:
+      alarmloop scaler replay --tag role=web
+      alarmloop scaler replay requests.csv --fleet 20 --price 0.096 --chart run.png
+      alarmloop scaler replay --tag role=web --try cpu_target=60,70,80
+
+    Trace files:
+      A trace is the total load in any unit, such as requests, or CPU summed over
+      the fleet. Each value holds until the next, so export idle minutes as 0.
+      Times are dates or epoch numbers, in UTC unless they have a zone. A file of
+      up to 50 MB and 500 days can be:
+      - CSV with a time and a value, as from the CloudWatch console or Grafana.
+      - JSON from `aws cloudwatch get-metric-data` or `get-metric-statistics`.
+      - JSON from a Prometheus range query.
+
+    Settings for --set and --try:
+      cpu_target, scale_in_threshold, scale_in_delay, scale_out_delay,
+      max_scale_in_percent, max_step_in, max_step_out, forecast and
+      time_for_full_metric_refresh.
+
+    Keys of --json:
+      floor               Instance-hours of a fleet that always has just enough.
+      always_on_usd       With a price: the whole fleet, never stopped.
+      own_bill_usd        With a price: what alarmloop itself costs.
+      fleet               With --tag: its types, and the hours that it ran.
+      trials, tfvars      With --try or --tune: each trial, and the cheapest.
+      policies            For each policy, the figures below.
+
+    Figures:
+      instance_hours      Hours paid: serving, booting and draining.
+      usd                 With a price: what those hours cost.
+      shortfall_hours     Hours missing: demand above the serving fleet.
+      cost                Hours paid, plus hours missing at --shortfall-price.
+      cost_over_floor     That cost, divided by the floor.
+      overloaded_minutes  Minutes in which over 1% of the load found no CPU.
+      alarm_minutes       Minutes in ALARM, for 2 of 2 datapoints at --target-cpu.
+      starts              Instances started.
+      under_accuracy      Mean instances missing, and over_accuracy those spare.
+                          With _percent, they are relative to demand.
+      under_timeshare     Percent of the time with too few, and over_timeshare
+                          with too many.
+      jitter              Instances added or removed in an hour, beyond demand's.
+      goal                The CPU goal at which a model was cheapest.
+    """
     # Imported here, so that the other commands start without them.
     from alarmloop_cli.progress import showing_progress
     from alarmloop_cli.replay import report
@@ -155,7 +134,7 @@ def replay(
             "instances. --peak and --fleet set these.",
         ]
     else:
-        start = times.moment(since or _SINCE, "--since", complete_until(clock.now()))
+        start = times.moment(since or DEFAULT_SINCE, "--since", complete_until(clock.now()))
         real = read_fleet(aws_session(profile, region), tag_pairs(tags or ()), start, hourly)
         world = _sized(world, len(real.instances), minimum)
         world = replace(world, minimum=real.floor(world.minimum))

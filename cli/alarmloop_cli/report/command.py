@@ -44,18 +44,47 @@ def report(
     form: Annotated[
         Format | None,
         typer.Option(
-            "--format", case_sensitive=False, help="A table, unless --output implies another."
+            "--format",
+            metavar="FORMAT",
+            case_sensitive=False,
+            help="One of table, csv, html and json.",
+            show_default="table, or the ending of --output",
         ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write to a .csv, .html or .json file.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write to a .csv, .html or .json file."
+        ),
     ] = None,
     as_json: JsonOption = False,
     name: NameOption = None,
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Sum up past episodes: time to acknowledge and clear, the noisiest, the longest ignored."""
+    """Sum up how fast people answer, and which alarms are noisy.
+
+    It shows each week, and compares the period with the one before. The HTML page has charts, and
+    the CSV has a row for each alarm. Tags are those that an alarm had when its episode ended.
+
+    Examples:
+      alarmloop reminder report
+      alarmloop reminder report --since 7d --by team --output week.html
+
+    Figures:
+      An episode's clock starts when people are first told. It stops during quiet
+      hours, silences, snoozes and other holds, and while the alarm has no data.
+
+      Notifications        For each episode, those to the topic that had most.
+      Never announced      Episodes that ended before anybody was told.
+      Time to acknowledge  The clock at the first ack. A snooze is not an ack.
+      Time to clear        From entering ALARM to leaving it. An alarm that lost
+                           its data or was deleted has not cleared.
+      p90                  The time that nine in ten did not exceed.
+      Unanswered           The longest that an alarm's clock ran without an ack.
+      Noisiest             The ten alarms with the most notifications.
+      Longest ignored      The ten alarms that were unanswered for longest.
+    """
     files = (Format.CSV, Format.HTML, Format.JSON)
     form = export.choose_format(Format.JSON if as_json else form, output, files)
     start, end = bounds(since, until)

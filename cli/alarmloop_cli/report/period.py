@@ -14,12 +14,14 @@ from alarmloop_cli.deployment import Deployment
 from alarmloop_cli.errors import UserError
 from alarmloop_cli.output import utc
 
-SinceOption = Annotated[
-    str, typer.Option(metavar="TIME", help="A duration such as 30d, or a date such as 2027-01-04.")
-]
+SinceOption = Annotated[str, typer.Option(metavar="TIME", help=f"The start: {times.PAST_FORMS}")]
 UntilOption = Annotated[
     str | None,
-    typer.Option(metavar="TIME", help="Like --since; now, unless given. A date means 00:00 UTC."),
+    typer.Option(
+        metavar="TIME",
+        help="The end, in the same forms. A date means 00:00 UTC, so that day is left out.",
+        show_default="now",
+    ),
 ]
 
 

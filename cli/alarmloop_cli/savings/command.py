@@ -15,11 +15,13 @@ from alarmloop_cli.output import JsonOption
 
 def report(
     since: Annotated[
-        str, typer.Option(metavar="TIME", help="A duration such as 30d, or a date.")
+        str, typer.Option(metavar="TIME", help=f"The start: {times.PAST_FORMS} 90d are kept.")
     ] = "30d",
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Write a .html page, or .json."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write a .html page with charts, or .json."
+        ),
     ] = None,
     price: PriceOption = None,
     as_json: JsonOption = False,
@@ -27,7 +29,23 @@ def report(
     profile: ProfileOption = None,
     region: RegionOption = None,
 ) -> None:
-    """Show the hours and dollars that the scaler has saved."""
+    """Show the hours and dollars that the scaler has saved.
+
+    An hour is saved when an instance that the scaler stopped stays off. An instance that someone
+    else stopped does not count.
+
+    Examples:
+      alarmloop scaler report
+      alarmloop scaler report --since 2026-12-01 --output savings.html
+
+    Figures, by their keys in --json:
+      hours_saved   Instance-hours off, beside `hours_served`.
+      compute_usd   What the hours saved would have cost. Null without prices.
+      own_bill_usd  An estimate of what the scaler itself cost.
+      saved_usd     compute_usd less own_bill_usd.
+      slices        What each day saved, or each hour for up to three days.
+      instances     What each instance saved, the largest first.
+    """
     # Imported here, so that the other commands start without them.
     from alarmloop_cli.savings.evidence import gather
     from alarmloop_cli.savings.figures import add_up
