@@ -43,11 +43,13 @@ def add(deployment: Deployment, state: State, news: Sequence[Action | Event], no
             _queue(state.publish_pending, entry)
 
 
-def without_repeats(state: State, actions: Sequence[Action]) -> list[Action]:
-    """Returns the actions that the last tick did not take or observe too, and remembers all."""
-    before = state.last_actions
+def without_repeats(
+    deployment: Deployment, state: State, actions: Sequence[Action]
+) -> list[Action]:
+    """Returns the actions that the last tick did not report in the same way, and remembers all."""
+    before, verb = state.last_actions, "would " if deployment.settings.observe_only else ""
     state.last_actions = [
-        digest(repr((action.kind, sorted(action.instances)))) for action in actions
+        digest(verb + repr((action.kind, sorted(action.instances)))) for action in actions
     ]
     return [
         action for action, key in zip(actions, state.last_actions, strict=True) if key not in before

@@ -115,7 +115,7 @@ def _run(deployment: Deployment, store: Store, owner: str, stored: Stored) -> Js
     state.signals, state.problems = slots.memory, []
     actions = decision.plan.actions
     history.add(deployment, state, seen.fleet.events, clock.now())
-    history.add(deployment, state, history.without_repeats(state, actions), clock.now())
+    history.add(deployment, state, history.without_repeats(deployment, state, actions), clock.now())
 
     failed_calls = act.cancel_hooks(deployment, state)
     if actions and not deployment.settings.observe_only:

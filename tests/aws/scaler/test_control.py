@@ -33,6 +33,19 @@ def test_observing_decides_and_records_but_changes_no_instance(world):
         assert all(entry["observed_only"] for entry in entries)
 
 
+def test_an_action_that_was_only_observed_is_recorded_again_when_it_is_taken(world):
+    world.deploy(observe_only=True)
+    world.add_fleet(4)
+    world.add_group()
+    world.cpu = 5
+    world.run(15)
+
+    world.deploy()
+    world.run(1)
+    taken = [entry for entry in history(world, "drain") if not entry["observed_only"]]
+    assert [len(entry["instances"]) for entry in taken] == [2]
+
+
 def test_a_scheduled_minimum_follows_its_time_zone(world):
     window = {"days": [0], "start_minute": 540, "end_minute": 600, "time_zone": "Asia/Tokyo"}
     world.deploy(schedules=[{"min_instances": 5, "window": window}])
