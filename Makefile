@@ -11,7 +11,7 @@ SEED ?= 0
 TOOLS := tool-terraform tool-tflint tool-chromium
 
 .PHONY: help demo check test test-unit test-aws test-old-boto3 test-plan test-e2e test-all \
-	beside-e2e all-thorough all-upgrade lint lint-python format bench soak clean tools $(TOOLS)
+	beside-e2e all-thorough all-upgrade lint lint-python format pictures bench soak clean tools $(TOOLS)
 
 help: ## List these targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-15s %s\n", $$1, $$2 }' Makefile
@@ -71,6 +71,9 @@ format: tool-terraform ## Format the code, and write the modules' input and outp
 	$(BIN)/ruff format
 	$(BIN)/python -m dev.lint_terraform --fix
 	$(BIN)/python -m dev.reference
+
+pictures: tool-chromium ## Draw the pictures in docs/images again
+	$(BIN)/python -m dev.pictures
 
 bench: $(VENV) ## The figures in docs/benchmarks.md; BENCH=scaling runs one
 	@for name in $(BENCH); do $(BIN)/python -m dev.bench.$$name || exit; done

@@ -12,21 +12,15 @@ import shutil
 from dev import terraform
 from dev.reference import blocks
 from dev.tools import ROOT
+from tests.support.manual import PAGES
 
 EXAMPLES = sorted(path.parent for path in ROOT.glob("examples/*/main.tf"))
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("modules/*/README.md")]
 REQUIRED = {
     "reminder": {
         "sns_topic_arn": '"arn:aws:sns:eu-west-1:123456789012:alerts"',
         "all_alarms": "true",
     },
     "scaler": {},
-}
-# What a block may refer to without declaring it, since its reader has one already.
-READERS_OWN = {
-    "aws_sns_topic.on_call": 'resource "aws_sns_topic" "on_call" {}',
-    "aws_iam_role.chat": 'resource "aws_iam_role" "chat" { assume_role_policy = "{}" }',
-    "var.pagerduty_integration_url": 'variable "pagerduty_integration_url" { default = "url" }',
 }
 
 
@@ -46,9 +40,6 @@ def snippets():
                 ]
                 source = f'source = "./alarmloop/modules/{module}"'
                 text = "\n".join(['module "snippet" {', source, *lines, text, "}"])
-            for name, declaration in READERS_OWN.items():
-                if name in text and declaration.split("{")[0] not in text:
-                    text += f"\n{declaration}"
             if text.startswith("removed") and os.getenv("ALARMLOOP_TERRAFORM") == "oldest/tofu":
                 text = re.sub(r"lifecycle \{.*?\}", "", text, flags=re.S)  # As the manual says.
             if "# ...\n" not in text:  # That marks a part of a block.

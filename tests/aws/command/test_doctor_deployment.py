@@ -244,7 +244,7 @@ def test_the_policy_allows_what_the_commands_call_and_nothing_else(request):
 
 
 def test_the_manual_lists_each_code_with_its_severity():
-    text = (ROOT / "docs/doctor.md").read_text()
+    text = (ROOT / "docs/doctor-and-replay.md").read_text()
     rows = re.findall(r"^\| (Critical|Warning) \|[^|]*\| (.*) \|$", text, re.MULTILINE)
     listed = [(code, row[0].lower()) for row in rows for code in re.findall(r"`(\w+)`", row[1])]
     assert sorted(listed) == sorted((problem.code, problem.severity) for problem in Problem)

@@ -14,6 +14,7 @@ from dev.example_history import START, items
 from dev.sim.reminder import config
 from dev.sim.reminder.config import MAIN, destination, selector, topic
 from dev.sim.reminder.history import state_update
+from tests.support.manual import DOCS, shows, transcript
 
 # Three minutes at 03:00 UTC, and two and a half hours from noon.
 BLIP = [*items("blip", [(START + 3 * HOUR, 3 * MINUTE)], MAIN)]
@@ -224,9 +225,8 @@ def test_real_files(run, shared, name, ours, own):
 
 def test_the_example_is_what_its_script_writes_and_the_manual_shows(run):
     assert example_history.PATH.read_text() == example_history.web_shop_json()
-    manual = (example_history.PATH.parents[2] / "docs/reminder-replay.md").read_text()
-    shown = manual.split("```text\n")[1].split("```")[0]
-    assert run("reminder", "replay", example_history.PATH).out.startswith(shown)
+    [(_, shown)] = transcript((DOCS / "doctor-and-replay.md").read_text())
+    assert shows(shown, run("reminder", "replay", example_history.PATH).out)
 
 
 def test_a_file_that_stops_before_its_last_page_gets_a_warning(run, save, tmp_path):

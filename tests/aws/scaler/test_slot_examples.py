@@ -1,14 +1,13 @@
 """Every set of slots that the manual shows is safe to copy."""
 
 import re
-from pathlib import Path
 
 import pytest
 import yaml
 
 from tests.aws.scaler.support import acted, external_alarm, report_per_instance
+from tests.support.manual import DOCS
 
-DOCS = Path(__file__).parents[3] / "docs"
 TEXT = (DOCS / "slots.md").read_text() + (DOCS / "clonesquad.md").read_text()
 EXAMPLES = [
     dict(re.findall(r'"(?:cloudwatch\.alarm)?(\d+)[\w.]*" += "(.*)"', block))

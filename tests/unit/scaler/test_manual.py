@@ -12,32 +12,31 @@ from alarmloop.scaler.core.signals.score import score
 from alarmloop.scaler.core.sizing import limits
 from alarmloop.scaler.core.sizing.demand import Capacity, Demand, SizingMemory
 from alarmloop.scaler.core.sizing.recommend import Basis
-from dev.tools import ROOT
+from tests.support.manual import DOCS
 
 PATIENCE = {
     conditions.AT_ONCE: "At once",
-    conditions.AFTER_15M: "After 15 min",
-    conditions.AFTER_2H: "After 2 h",
     conditions.STALLED: "In a stall",
-    conditions.STALLED_2H: "After a stall of 2 h",
+    conditions.STALLED_2H: "In a long stall",
     conditions.NEVER: "Never",
 }
 
 
 def rows(page, heading):
     """Returns the cells of each row under that heading whose first cell is a code."""
-    text = (ROOT / "docs" / page).read_text()
+    text = (DOCS / page).read_text()
     section = text.partition(f"# {heading}\n")[2].partition("\n## ")[0]
     found = re.findall(r"^\| `(\w+)` \|(.*)\|$", section, re.MULTILINE)
     return [[code, *map(str.strip, cells.split("|"))] for code, cells in found]
 
 
-def test_each_condition_is_listed_with_what_it_blocks_and_when_it_is_a_problem():
-    listed = [(code, *cells) for code, _, *cells in rows("scaler.md", "Conditions")]
+def test_each_guard_is_listed_with_what_it_blocks_and_when_it_is_a_problem():
+    listed = [(code, *cells) for code, _, *cells in rows("limits.md", "Guards and problems")]
 
     assert listed == [
         (condition.code, condition.blocks.name.capitalize(), PATIENCE[condition.patience])
         for condition in Condition
+        if condition.blocks
     ]
 
 
@@ -53,10 +52,10 @@ def test_the_limits_are_listed_in_their_order_of_precedence():
         *limits.on_step(settings, mode, fleet, guards),
     ]
 
-    assert [code for code, *_ in rows("scaler.md", "Why the fleet is this size")] == in_order
+    assert [code for code, *_ in rows("limits.md", "Limits on the fleet's size")] == in_order
 
 
 def test_each_phase_is_listed():
-    listed = {phase for phase, *_ in rows("instances.md", "An instance's life")}
+    listed = {phase for phase, *_ in rows("scaler.md", "An instance's life")}
 
     assert listed == {*Phase, "excluded"}

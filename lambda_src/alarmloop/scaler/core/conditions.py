@@ -1,7 +1,7 @@
 """Everything that can be wrong with a fleet, in one table.
 
 A condition that blocks a scale-in is a guard. A condition that has lasted is a problem.
-diagnosis.py finds the conditions that hold, and docs/scaler.md is tested against this table.
+diagnosis.py finds the conditions that hold, and docs/limits.md is tested against the guards.
 """
 
 import math

@@ -2,7 +2,7 @@
 
 A recommendation passes them from the top down, so a later limit overrules an earlier one. The list
 asks how much capacity, then how many instances, and then how many of those in this tick. Each key
-is the code that `status` shows, and docs/scaler.md is tested against the list.
+is the code that `status` shows, and docs/limits.md is tested against the list.
 """
 
 import math
