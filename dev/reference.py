@@ -1,4 +1,8 @@
-"""Writes each public module's input and output tables into its README. --check only compares."""
+"""Writes each public module's input and output tables into its README. --check only compares.
+
+The inputs keep the order of variables.tf, where a `## Title` comment begins a group. Comment lines
+directly below the title introduce the group.
+"""
 
 import re
 import sys
@@ -7,6 +11,7 @@ from pathlib import Path
 from dev.tools import ROOT
 
 _TABLES = re.compile(r"(?<=<!-- reference -->\n).*(?=<!-- /reference -->)", re.DOTALL)
+_HEADING = re.compile(r"## (?P<title>.*)\n(?P<introduction>(?:# .*\n)*)")
 _LONGEST_INLINE_TYPE = 40
 
 
@@ -25,23 +30,30 @@ def blocks(module: Path, kind: str) -> dict[str, dict[str, str]]:
 
 
 def reference(module: Path) -> str:
-    variables = blocks(module, "variable")
-    long_types = {
-        name: variable["type"]
-        for name, variable in variables.items()
-        if len(variable["type"]) > _LONGEST_INLINE_TYPE
-    }
-    lines = ["## Inputs", "", "| Name | Type | Default | Meaning |", "|---|---|---|---|"]
-    for name, variable in sorted(variables.items(), key=lambda item: "default" in item[1]):
-        kind = f"[below](#{name})" if name in long_types else _code(variable["type"])
-        default = _code(variable["default"]) if "default" in variable else "required"
-        lines.append(f"| `{name}` | {kind} | {default} | {_prose(variable['description'])} |")
-    for name, kind in long_types.items():
-        lines += ["", f"### {name}", "", "```terraform", kind, "```"]
+    variables, lines = blocks(module, "variable"), []
+    for section in re.split(r"(?m)^(?=## )", (module / "variables.tf").read_text()):
+        if heading := _HEADING.match(section):
+            introduction = " ".join(re.findall("# (.*)", heading["introduction"]))
+            lines += ["", f"### {heading['title']}", *(["", introduction] if introduction else [])]
+        if names := re.findall(r'(?m)^variable "(\w+)"', section):
+            lines += _inputs({name: variables[name] for name in names})
     lines += ["", "## Outputs", "", "| Name | Meaning |", "|---|---|"]
     for name, output in blocks(module, "output").items():
         lines.append(f"| `{name}` | {_prose(output['description'])} |")
     return "\n".join(lines) + "\n"
+
+
+def _inputs(variables: dict[str, dict[str, str]]) -> list[str]:
+    """Returns a table, and below it each type that is too long for a cell, with its comments."""
+    rows, long_types = [], []
+    for name, variable in variables.items():
+        kind = _code(variable["type"])
+        if len(variable["type"]) > _LONGEST_INLINE_TYPE:
+            kind = f"[below](#{name})"
+            long_types += ["", f"#### {name}", "", "```terraform", variable["type"], "```"]
+        default = _code(variable["default"]) if "default" in variable else "required"
+        rows.append(f"| `{name}` | {kind} | {default} | {_prose(variable['description'])} |")
+    return ["", "| Name | Type | Default | Meaning |", "|---|---|---|---|", *rows, *long_types]
 
 
 def _code(source: str) -> str:

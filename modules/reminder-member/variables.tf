@@ -1,11 +1,11 @@
 variable "hub" {
-  description = "The `hub` output of the reminder, whose `members` must list this account and region."
+  description = "The reminder's `hub` output."
   type        = object({ event_bus_arn = string, role_arn = string, reader_role_name = string })
   nullable    = false
 }
 
 variable "create_reader_role" {
-  description = "Roles are global: set this to `false` for an account's second and later regions, and in the reminder's own account."
+  description = "Roles are global, so set this to `false` for an account's second and later regions, and in the reminder's own account."
   type        = bool
   default     = true
   nullable    = false

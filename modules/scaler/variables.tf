@@ -20,10 +20,10 @@ locals {
   }
 }
 
-# The fleet
+## Common settings
 
 variable "fleet_tags" {
-  description = "An instance with all of these tags is in the fleet. Without them, the one tag is `alarmloop:fleet` = `name`."
+  description = "An instance with all of these tags is in the fleet. Unless set, the one tag is `alarmloop:fleet`, with `name` as its value."
   type        = map(string)
   default     = null
 
@@ -38,8 +38,15 @@ variable "fleet_tags" {
   }
 }
 
+variable "observe_only" {
+  description = "Decide and record, but change no instance. The role then cannot start, drain or stop one, or run a hook."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
 variable "min_instances" {
-  description = "The fewest instances that serve."
+  description = "The fewest instances that serve. With 0, the last one stops only if an `sqs:` or `alarmname:` slot can start it again."
   type        = number
   default     = 2
   nullable    = false
@@ -51,7 +58,7 @@ variable "min_instances" {
 }
 
 variable "max_instances" {
-  description = "The most instances that run at once, draining and unhealthy ones included. A surplus is drained at once, whatever the score. Without it, the whole fleet may run."
+  description = "The most instances that run at once, draining and unhealthy ones included. A surplus is drained at once, whatever the load. Unless set, the whole fleet may run."
   type        = number
   default     = null
 
@@ -61,16 +68,190 @@ variable "max_instances" {
   }
 }
 
+variable "cpu_target" {
+  description = "The CPU percentage at which the fleet grows, from 10 to 95, and 75 unless set. By default the fleet shrinks below two thirds of it. It cannot be set beside a slot 00 of your own."
+  type        = number
+  default     = null
+
+  validation {
+    condition     = try(var.cpu_target >= 10 && var.cpu_target <= 95, var.cpu_target == null)
+    error_message = "cpu_target must be a percentage from 10 to 95, such as 60."
+  }
+
+  validation {
+    condition     = var.cpu_target == null || !anytrue([for key in keys(var.alarm_slots) : try(tonumber(regex("[0-9]+", key)) == 0, false)])
+    error_message = "cpu_target sets the threshold of the default slot 00, which alarm_slots replaces. Remove one of the two, or give your slot another number."
+  }
+}
+
+variable "target_group_arns" {
+  description = "Up to 50 target groups that an instance joins after a start and leaves before a stop. Groups that have the fleet's tags need not be listed."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for arn in var.target_group_arns : can(regex("^arn:[^:]+:elasticloadbalancing:[^:]+:[0-9]{12}:targetgroup/[^/]+/\\w+$", trimspace(arn)))])
+    error_message = "target_group_arns must hold target groups' ARNs, which end in targetgroup/NAME/ID."
+  }
+
+  validation {
+    condition     = length(var.target_group_arns) <= 50
+    error_message = "target_group_arns has a limit of 50, so that the role's policy fits. Give further groups the fleet's tags."
+  }
+}
+
+variable "warmup" {
+  description = "The time from an instance's cold boot until it joins its target groups and its metrics count, `2h` at most."
+  type        = string
+  default     = "3m"
+  nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { warmup = var.warmup } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { warmup = var.warmup } } })
+  }
+}
+
+variable "ebs_kms_key_arns" {
+  description = "The customer managed keys that encrypt the fleet's volumes, by ARN and not by alias. If an instance's key is missing here, the scaler can stop that instance but cannot start it again."
+  type        = list(string)
+  default     = []
+  nullable    = false
+
+  validation {
+    condition     = alltrue([for arn in var.ebs_kms_key_arns : can(regex("^arn:[^:]+:kms:[^:]+:[0-9]{12}:key/\\S+$", trimspace(arn)))])
+    error_message = "ebs_kms_key_arns must hold keys' ARNs, which end in key/ID. IAM does not take an alias."
+  }
+}
+
+variable "sns_topic_arn" {
+  description = "A topic that gets each action as JSON, with its reason."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.sns_topic_arn == null || can(regex("^arn:[^:]+:sns:[^:]+:[0-9]{12}:[\\w.-]+$", trimspace(var.sns_topic_arn)))
+    error_message = "sns_topic_arn must be null or a topic's ARN, such as arn:aws:sns:eu-west-1:123456789012:ops."
+  }
+}
+
+variable "name" {
+  description = "Tells this deployment from others in the account, as in `alarmloop scaler status --name NAME`. It begins each resource's name, so changing it makes a new deployment. It has up to 128 letters, digits, hyphens and underscores."
+  type        = string
+  default     = "alarmloop"
+  nullable    = false
+
+  validation {
+    condition     = can(regex("^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$", var.name))
+    error_message = "name must be 1 to 128 letters, digits, hyphens or underscores, and begin with a letter or digit."
+  }
+}
+
+## Starting and stopping
+
+# A map, because Terraform would drop an object's misspelt key, and with it the hook.
+variable "hooks" {
+  description = "Commands of up to 4,000 characters that Systems Manager runs on an instance, with `sh` or PowerShell. `before_serving` runs after each start, and `before_stop` before each stop. The key `timeout`, from `1m` to `2d`, limits both, and an instance whose `before_stop` takes longer is stopped anyway. Without it, `before_serving` may take `1h`, and a stop waits until its hook succeeds."
+  type        = map(string)
+  default     = {}
+  nullable    = false
+
+  validation {
+    condition     = length(setsubtract(keys(var.hooks), ["before_serving", "before_stop", "timeout"])) == 0
+    error_message = "hooks takes before_serving, before_stop and timeout. The keys are ${jsonencode(keys(var.hooks))}."
+  }
+
+  validation {
+    condition     = alltrue([for text in values(var.hooks) : try(trimspace(text) != "" && length(text) <= 4000, true)])
+    error_message = "A command in hooks must have 1 to 4,000 characters. Use null for no hook, and put a longer script on the instance."
+  }
+
+  validation {
+    condition     = alltrue([for text in values(var.hooks) : try(!startswith(trimspace(text), "#!"), true)])
+    error_message = "A command in hooks runs with sh or PowerShell, so a #! line would be ignored. Put the script on the instance, and call it."
+  }
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { hooks = var.hooks } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { hooks = var.hooks } } })
+  }
+}
+
+variable "stop_mode" {
+  description = "`stop` or `hibernate`. With `hibernate`, an instance that was launched with hibernation enabled keeps its memory, and serves as soon as it is healthy after a start. Any other is shut down."
+  type        = string
+  default     = "stop"
+  nullable    = false
+
+  validation {
+    condition     = contains(["stop", "hibernate"], lower(trimspace(var.stop_mode)))
+    error_message = "stop_mode must be \"stop\" or \"hibernate\"."
+  }
+
+  validation {
+    condition     = lower(trimspace(var.stop_mode)) != "hibernate" || lookup(var.hooks, "before_stop", null) == null || lookup(var.hooks, "before_serving", null) != null
+    error_message = "With stop_mode = \"hibernate\", what hooks.before_stop has stopped stays stopped after a resume. Set hooks.before_serving to start it again, such as \"systemctl start worker\"."
+  }
+}
+
+variable "allow_undrained_stops" {
+  description = "With `true`, an instance is stopped without proof that its work is done. A `before_stop` hook is such proof. Without a hook, a fleet with an `sqs:` slot needs an empty queue, and any other needs a drain from a target group."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "allow_instance_store_loss" {
+  description = "A stop erases instance-store volumes. Until this is `true`, an instance that has them is not stopped."
+  type        = bool
+  default     = false
+  nullable    = false
+}
+
+variable "unhealthy_grace" {
+  description = "How long an unhealthy instance may take to recover before it is drained and stopped, `365d` at most. A replacement that the load needs starts at once."
+  type        = string
+  default     = "10m"
+  nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { unhealthy_grace = var.unhealthy_grace } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { unhealthy_grace = var.unhealthy_grace } } })
+  }
+}
+
+variable "outside_start_grace" {
+  description = "When someone else launches, starts, stops or deregisters an instance, the scaler does not undo that for this long, `7d` at most."
+  type        = string
+  default     = "30m"
+  nullable    = false
+
+  validation {
+    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { outside_start_grace = var.outside_start_grace } } })) == 0
+    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { outside_start_grace = var.outside_start_grace } } })
+  }
+}
+
+## Schedules
+
 variable "scheduled_minimums" {
-  description = "Higher minimums for parts of the week, such as `{ min_instances = 8, days = [\"mon-fri\"], start = \"07:30\", end = \"19:00\", time_zone = \"Europe/Berlin\" }`. With `dates`, such as `[\"2027-11-26\"]`, it holds only on those days, and it never holds on `except_dates`. Of several at once, the highest counts."
+  description = "Higher minimums for parts of the week. Begin each one a `warmup` before you need its instances. If several apply, the highest counts."
   type = list(object({
+    # From 0 to max_instances.
     min_instances = number
-    days          = optional(list(string))
-    start         = optional(string)
-    end           = optional(string)
-    time_zone     = string
-    dates         = optional(list(string))
-    except_dates  = optional(list(string))
+    # The days on which it begins, such as ["mon-fri", "sun"]. Every day unless set.
+    days = optional(list(string))
+    # 24-hour times, such as "07:30", and midnight unless set. An end at or before the start
+    # is on the next day.
+    start = optional(string)
+    end   = optional(string)
+    # An IANA name, such as "Europe/Berlin".
+    time_zone = string
+    # If set, it begins only on these dates, such as ["2027-11-26"].
+    dates = optional(list(string))
+    # It never begins on these dates.
+    except_dates = optional(list(string))
   }))
   default  = []
   nullable = false
@@ -95,7 +276,7 @@ variable "scheduled_minimums" {
 }
 
 variable "maintenance_windows" {
-  description = "Times at which all instances are started, even past `max_instances`, and none is stopped or judged unhealthy, such as `{ days = [\"sun\"], start = \"02:00\", end = \"05:00\", time_zone = \"UTC\" }`. `dates` and `except_dates` work as in `scheduled_minimums`."
+  description = "Times for patching, in which all instances run, even past `max_instances`, and none is judged unhealthy. The keys work as in `scheduled_minimums`, and a window needs days, dates or times."
   type = list(object({
     days         = optional(list(string))
     start        = optional(string)
@@ -124,150 +305,11 @@ variable "maintenance_windows" {
   }
 }
 
-variable "target_group_arns" {
-  description = "Target groups that an instance joins after a start and leaves before a stop, besides those that carry the fleet's tags."
-  type        = list(string)
-  default     = []
-  nullable    = false
-
-  validation {
-    condition     = alltrue([for arn in var.target_group_arns : can(regex("^arn:[^:]+:elasticloadbalancing:[^:]+:[0-9]{12}:targetgroup/[^/]+/\\w+$", trimspace(arn)))])
-    error_message = "target_group_arns must hold target groups' ARNs, which end in targetgroup/NAME/ID."
-  }
-
-  validation {
-    condition     = length(var.target_group_arns) <= 50
-    error_message = "target_group_arns has a limit of 50, so that the role's policy fits. Give further groups the fleet's tags."
-  }
-}
-
-variable "ebs_kms_key_arns" {
-  description = "Customer managed keys that encrypt the fleet's volumes. Without its key here, an instance falls back to stopped."
-  type        = list(string)
-  default     = []
-  nullable    = false
-
-  validation {
-    condition     = alltrue([for arn in var.ebs_kms_key_arns : can(regex("^arn:[^:]+:kms:[^:]+:[0-9]{12}:key/\\S+$", trimspace(arn)))])
-    error_message = "ebs_kms_key_arns must hold keys' ARNs, which end in key/ID. IAM does not take an alias."
-  }
-}
-
-variable "warmup" {
-  description = "From an instance's cold boot until it joins its target groups and its metrics count. From `0s` to `2h`."
-  type        = string
-  default     = "3m"
-  nullable    = false
-
-  validation {
-    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { warmup = var.warmup } } })) == 0
-    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { warmup = var.warmup } } })
-  }
-}
-
-variable "unhealthy_grace" {
-  description = "How long an unhealthy instance may take to recover before it is drained and stopped. A replacement that the load needs starts at once."
-  type        = string
-  default     = "10m"
-  nullable    = false
-
-  validation {
-    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { unhealthy_grace = var.unhealthy_grace } } })) == 0
-    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { unhealthy_grace = var.unhealthy_grace } } })
-  }
-}
-
-variable "outside_start_grace" {
-  description = "For this long, what something else has done to an instance stands: one that it launched or started is not stopped, one that it stopped is not started, and one that it deregistered is left alone from the end of its drain. At most `7d`."
-  type        = string
-  default     = "30m"
-  nullable    = false
-
-  validation {
-    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { outside_start_grace = var.outside_start_grace } } })) == 0
-    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { outside_start_grace = var.outside_start_grace } } })
-  }
-}
-
-variable "allow_instance_store_loss" {
-  description = "A stop erases instance-store volumes. Until this is `true`, an instance that has them is not stopped."
-  type        = bool
-  default     = false
-  nullable    = false
-}
-
-variable "allow_undrained_stops" {
-  description = "An instance is stopped only after `before_stop`, while its `sqs:` queue is empty, or, if it has no `sqs:` slot, after a drain from a target group. With `true`, it is stopped without any of these, which ends whatever it is working on."
-  type        = bool
-  default     = false
-  nullable    = false
-}
-
-# A map, because Terraform would drop an object's misspelt key, and with it the hook.
-variable "hooks" {
-  description = "Commands that Systems Manager runs on an instance, with `sh` or PowerShell: `before_serving` after each start, and `before_stop`, such as `systemctl stop worker`. With a `timeout`, from `1m` to `2d`, an instance whose `before_stop` takes longer is stopped anyway. Without one, it never is, and `before_serving` may take `1h`."
-  type        = map(string)
-  default     = {}
-  nullable    = false
-
-  validation {
-    condition     = length(setsubtract(keys(var.hooks), ["before_serving", "before_stop", "timeout"])) == 0
-    error_message = "hooks takes before_serving, before_stop and timeout. The keys are ${jsonencode(keys(var.hooks))}."
-  }
-
-  validation {
-    condition     = alltrue([for text in values(var.hooks) : try(trimspace(text) != "" && length(text) <= 4000, true)])
-    error_message = "A command in hooks must have 1 to 4,000 characters. Use null for no hook, and put a longer script on the instance."
-  }
-
-  validation {
-    condition     = alltrue([for text in values(var.hooks) : try(!startswith(trimspace(text), "#!"), true)])
-    error_message = "A command in hooks runs with sh or PowerShell, so a #! line would be ignored. Put the script on the instance, and call it."
-  }
-
-  validation {
-    condition     = length(templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { hooks = var.hooks } } })) == 0
-    error_message = templatefile(local.check.durations, { bounds = local.duration_bounds, given = { "" = { hooks = var.hooks } } })
-  }
-}
-
-variable "stop_mode" {
-  description = "With `hibernate`, an instance that was launched with hibernation enabled keeps its memory, and serves as soon as it is healthy after a start. Any other is shut down, as with `stop`."
-  type        = string
-  default     = "stop"
-  nullable    = false
-
-  validation {
-    condition     = contains(["stop", "hibernate"], lower(trimspace(var.stop_mode)))
-    error_message = "stop_mode must be \"stop\" or \"hibernate\"."
-  }
-
-  validation {
-    condition     = lower(trimspace(var.stop_mode)) != "hibernate" || lookup(var.hooks, "before_stop", null) == null || lookup(var.hooks, "before_serving", null) != null
-    error_message = "With stop_mode = \"hibernate\", what hooks.before_stop has stopped stays stopped after a resume. Set hooks.before_serving to start it again, such as \"systemctl start worker\"."
-  }
-}
-
-# The score
-
-variable "cpu_target" {
-  description = "The CPU percentage at which the default slot 00 scores 1.0, so that the fleet grows. From 10 to 95, and 75 unless set. It cannot be set beside a slot 00 of your own."
-  type        = number
-  default     = null
-
-  validation {
-    condition     = try(var.cpu_target >= 10 && var.cpu_target <= 95, var.cpu_target == null)
-    error_message = "cpu_target must be a percentage from 10 to 95, such as 60."
-  }
-
-  validation {
-    condition     = var.cpu_target == null || !anytrue([for key in keys(var.alarm_slots) : try(tonumber(regex("[0-9]+", key)) == 0, false)])
-    error_message = "cpu_target sets the threshold of the default slot 00, which alarm_slots replaces. Remove one of the two, or give your slot another number."
-  }
-}
+## What to scale on
+# A slot is one metric, alarm or queue to follow. [Slots](../../docs/slots.md) says how to write one.
 
 variable "alarm_slots" {
-  description = "What to scale on: up to 10 slots. A key is a number such as `\"00\"`, or `cloudwatch.alarm00.configuration_url`. A value is a MetaString, such as `sqs:jobs,PerInstance=1`. Unless given, slot 00 is `internal:ec2.scaleup.alarm-cpu-gt-75pc.yaml,Points=1001,BaselineThreshold=0.0`."
+  description = "Up to 10 slots, as in `{ \"00\" = \"sqs:jobs,PerInstance=1\" }`. A key is a number, or CloneSquad's `cloudwatch.alarm00.configuration_url`. Unless you replace it, slot 00 follows CPU, as `internal:ec2.scaleup.alarm-cpu-gt-75pc.yaml,Points=1001,BaselineThreshold=0.0`."
   type        = map(string)
   default     = {}
   nullable    = false
@@ -290,8 +332,15 @@ variable "placeholders" {
   nullable    = false
 }
 
+variable "forecast" {
+  description = "Scale out ahead of ramps and of hourly and daily patterns, and follow an Application Load Balancer's request counts. This can raise the score, but never lowers it."
+  type        = bool
+  default     = true
+  nullable    = false
+}
+
 variable "time_for_full_metric_refresh" {
-  description = "A fleet of more than 20 serving instances is polled in parts, so that each instance's metrics are read within this time. At most `30m`."
+  description = "A fleet of more than 20 serving instances is polled in parts, so that each instance's metrics are read within this time, `30m` at most."
   type        = string
   default     = "5m"
   nullable    = false
@@ -302,24 +351,11 @@ variable "time_for_full_metric_refresh" {
   }
 }
 
-variable "forecast" {
-  description = "Scales out ahead of ramps and of hourly and daily patterns, and follows an Application Load Balancer's request counts. It can raise the score, never lower it."
-  type        = bool
-  default     = true
-  nullable    = false
-}
-
-# Control
-
-variable "observe_only" {
-  description = "Decides and records, but changes no instance: the role cannot start, drain or stop one, or run a hook."
-  type        = bool
-  default     = false
-  nullable    = false
-}
+## How fast to scale
+# Each minute, a tick turns the slots into one score. At 1.0 and above, the fleet grows.
 
 variable "scale_in_threshold" {
-  description = "The fleet scales in while the score is below this. It scales out at 1.0 and above."
+  description = "The fleet shrinks while the score is below this number, which must be less than 1. With 0, it never shrinks for load."
   type        = number
   default     = 0.66
   nullable    = false
@@ -331,7 +367,7 @@ variable "scale_in_threshold" {
 }
 
 variable "scale_in_delay" {
-  description = "How long the score must stay low before the fleet scales in. At most `1d`."
+  description = "How long the score must stay low before the fleet shrinks, `1d` at most."
   type        = string
   default     = "2m"
   nullable    = false
@@ -343,7 +379,7 @@ variable "scale_in_delay" {
 }
 
 variable "scale_out_delay" {
-  description = "How long the score must stay at 1.0 or above before the fleet scales out. At most `1d`."
+  description = "How long the score must stay at 1.0 or above before the fleet grows, `1d` at most."
   type        = string
   default     = "0s"
   nullable    = false
@@ -355,7 +391,7 @@ variable "scale_out_delay" {
 }
 
 variable "max_step_out" {
-  description = "The most instances that one tick adds. Without it, a step is sized from the load, and usually at most doubles the fleet."
+  description = "The most instances that one tick adds, 1 or more. Unless set, a step is sized from the load, and usually at most doubles the fleet."
   type        = number
   default     = null
 
@@ -366,7 +402,7 @@ variable "max_step_out" {
 }
 
 variable "max_step_in" {
-  description = "The most instances that one tick drains."
+  description = "The most instances that one tick drains, 1 or more. There is no limit unless set."
   type        = number
   default     = null
 
@@ -377,7 +413,7 @@ variable "max_step_in" {
 }
 
 variable "max_scale_in_percent" {
-  description = "The most of the fleet that scale-in takes in any ten minutes, or two instances if that is more. `100` turns off this limit, and the reserve that is kept for 15 to 20 minutes after a fall in load. Neither applies to the workers of an `sqs:` slot."
+  description = "In any ten minutes, the fleet loses at most this percentage, from 1 to 100, or two instances if that is more. `100` also turns off the reserve that is kept for 15 to 20 minutes after a fall in load. Neither applies to queue workers."
   type        = number
   default     = 25
   nullable    = false
@@ -388,21 +424,10 @@ variable "max_scale_in_percent" {
   }
 }
 
-# Monitoring
-
-variable "sns_topic_arn" {
-  description = "A topic that is told of each action, with its reason."
-  type        = string
-  default     = null
-
-  validation {
-    condition     = var.sns_topic_arn == null || can(regex("^arn:[^:]+:sns:[^:]+:[0-9]{12}:[\\w.-]+$", trimspace(var.sns_topic_arn)))
-    error_message = "sns_topic_arn must be null or a topic's ARN, such as arn:aws:sns:eu-west-1:123456789012:ops."
-  }
-}
+## Monitoring and deployment
 
 variable "health_topic_arn" {
-  description = "Where the module's own health alarms go; `sns_topic_arn` unless given. CloudWatch needs a topic in this region that is not encrypted with `alias/aws/sns`."
+  description = "Where the health alarms go, if not to `sns_topic_arn`. With neither, they notify nobody. CloudWatch needs a topic in this region that is not encrypted with `alias/aws/sns`."
   type        = string
   default     = null
 
@@ -413,24 +438,10 @@ variable "health_topic_arn" {
 }
 
 variable "dashboard" {
-  description = "Creates a CloudWatch dashboard, which AWS bills by the month."
+  description = "Create a CloudWatch dashboard, which AWS charges for."
   type        = bool
   default     = false
   nullable    = false
-}
-
-# The deployment
-
-variable "name" {
-  description = "Tells this deployment from others in the account. It begins each resource's name, and is what `alarmloop --name` takes."
-  type        = string
-  default     = "alarmloop"
-  nullable    = false
-
-  validation {
-    condition     = can(regex("^[A-Za-z0-9][A-Za-z0-9_-]{0,127}$", var.name))
-    error_message = "name must be 1 to 128 letters, digits, hyphens or underscores, and begin with a letter or digit."
-  }
 }
 
 variable "tags" {
@@ -441,32 +452,38 @@ variable "tags" {
 }
 
 variable "kms_key_arn" {
-  description = "A customer managed key for what the module stores. Without one, AWS's own keys encrypt it."
+  description = "A customer managed key for the table, the logs and the module's own topic. Its policy must allow CloudWatch and CloudWatch Logs. The fleet's keys go in `ebs_kms_key_arns`."
   type        = string
   default     = null
 }
 
 variable "iam" {
-  description = "A `permissions_boundary` and `path` for the roles that the module creates, or an `existing_role` to use in their place. In `wait_for`, name the id of the policy that you attach to it."
+  description = "A boundary and a path for the roles that the module creates, or a role of your own."
   type = object({
     permissions_boundary = optional(string)
     path                 = optional(string, "/")
-    existing_role        = optional(object({ arn = string, wait_for = optional(list(string), []) }))
+    # Attach the role_policy_json output to this role, and list that attachment's id in wait_for.
+    existing_role = optional(object({ arn = string, wait_for = optional(list(string), []) }))
   })
   default  = {}
   nullable = false
 }
 
 variable "function" {
-  description = "The Lambda function's memory, log retention, layers (to bring a newer boto3) and VPC."
+  description = "The Lambda function's settings."
   type = object({
-    memory_mb          = optional(number, 256)
+    # From 128 to 10240.
+    memory_mb = optional(number, 256)
+    # A period that CloudWatch Logs offers, or 0 to keep logs for good.
     log_retention_days = optional(number, 30)
-    layers             = optional(list(string), [])
+    # Layers' ARNs, such as one with a newer boto3.
+    layers = optional(list(string), [])
     vpc = optional(object({
-      subnet_ids          = list(string)
-      security_group_ids  = list(string)
-      wait_for            = optional(list(string), [])
+      subnet_ids         = list(string)
+      security_group_ids = list(string)
+      # The ids of routes or endpoints that must exist for as long as the function does.
+      wait_for = optional(list(string), [])
+      # Makes a destroy wait, up to 20 minutes, until Lambda has freed its network interfaces.
       clean_up_interfaces = optional(bool, false)
     }))
   })
