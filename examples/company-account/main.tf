@@ -1,5 +1,5 @@
 # Both modules under a company's rules: a permissions boundary, a role path, a customer managed
-# key, a year of logs, private subnets, and tags. docs/company-accounts.md has what each needs.
+# key, a year of logs, private subnets, and tags. docs/accounts.md has what each needs.
 
 locals {
   iam      = { permissions_boundary = var.permissions_boundary_arn, path = "/platform/" }

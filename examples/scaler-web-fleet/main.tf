@@ -46,6 +46,7 @@ resource "aws_lb_target_group" "web" {
   }
 }
 
+# If your account encrypts new volumes with a customer managed key, add it in ebs_kms_key_arns.
 module "scaler" {
   source = "../../modules/scaler"
 

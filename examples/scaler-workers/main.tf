@@ -28,6 +28,7 @@ resource "aws_instance" "worker" {
   }
 }
 
+# If your account encrypts new volumes with a customer managed key, add it in ebs_kms_key_arns.
 module "scaler" {
   source = "../../modules/scaler"
 
