@@ -4,6 +4,9 @@ import csv
 
 import pytest
 
+from alarmloop.reminder import handler
+from alarmloop.reminder.core.history import EntryKind, HistoryEntry, Log
+from alarmloop.reminder.services.dynamodb import history
 from dev.sim.reminder.config import MAIN, destination
 from tests.aws.reminder.world import PAGER, moment
 
@@ -40,6 +43,18 @@ def test_every_notification_is_listed_once_however_many_and_whatever_fails(team)
     told = [(entry["number"], entry["topic"]) for entry in entries]
     assert told == [(number, MAIN) for number in team.numbers()]
     assert team.numbers() == [*range(1, 42), *range(1, 51)]
+
+
+def test_a_slow_worker_s_older_copy_of_a_log_erases_nothing(team):
+    team.apply()
+    arn, settings = team.cloudwatch.create("cpu").record["AlarmArn"], handler.load_settings()
+    sent = HistoryEntry(moment("11:50"), EntryKind.NOTIFICATION, topic=MAIN, number=1)
+    answer = HistoryEntry(moment("11:51"), EntryKind.ACK, by="ana")
+    history.save_log(settings, Log(arn, (sent, answer)))
+    history.save_log(settings, Log(arn, (sent,)))
+
+    entries = team.at("12:00", "history --json").json["entries"]
+    assert [entry["kind"] for entry in entries] == ["notification", "ack"]
 
 
 def test_a_report_counts_only_the_notifications_of_its_period(team):

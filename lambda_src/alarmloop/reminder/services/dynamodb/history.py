@@ -37,10 +37,11 @@ def save_pending(settings: Settings, episode: Episode) -> Episode:
 
 
 def save_log(settings: Settings, log: Log) -> None:
-    first = hashlib.sha256(records.dumps(log._replace(entries=log.entries[:1])).encode())
+    """Keys it by its content, so that a slow worker's older copy cannot replace a newer one."""
+    content = hashlib.sha256(records.dumps(log).encode())
     first_at = min(entry.at for entry in log.entries)
     last_at = max(entry.until or entry.at for entry in log.entries)
-    _put(settings, f"log:{first.hexdigest()[:32]}", "log", log, first_at, last_at)
+    _put(settings, f"log:{content.hexdigest()[:32]}", "log", log, first_at, last_at)
 
 
 def _put(
