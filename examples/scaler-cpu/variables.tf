@@ -16,9 +16,9 @@ variable "target_group_arns" {
 }
 
 variable "allow_undrained_stops" {
-  description = "Without a target group, stop instances anyway. Set it to false if they hold sessions or jobs."
+  description = "Without a target group, stop instances anyway, which ends their sessions and jobs."
   type        = bool
-  default     = true
+  default     = false
 }
 
 variable "observe_only" {

@@ -23,6 +23,7 @@ module "scaler" {
   name              = "api"
   fleet_tags        = var.fleet_tags
   target_group_arns = var.target_group_arns
+  observe_only      = var.observe_only
 
   # Slot 00 keeps its default, CPU. AlarmGroup counts only the slower of the two.
   alarm_slots = {

@@ -24,3 +24,9 @@ variable "slow_seconds" {
   type        = number
   default     = 0.6
 }
+
+variable "observe_only" {
+  description = "Decide and record, but change no instance."
+  type        = bool
+  default     = false
+}
