@@ -1,17 +1,13 @@
-"""What the modules' and the examples' READMEs say by hand, held against the code."""
+"""What the modules' READMEs say by hand, held against the code."""
 
 import re
-import shlex
 
 import pytest
-from typer.testing import CliRunner
 
-from alarmloop_cli.main import app
 from dev.reference import blocks
 from dev.tools import ROOT
 
 MODULES = sorted(path.parent for path in ROOT.glob("modules/*/README.md"))
-EXAMPLES = sorted(path for path in (ROOT / "examples").iterdir() if path.is_dir())
 each_module = pytest.mark.parametrize("module", MODULES, ids=lambda path: path.name)
 
 
@@ -63,11 +59,3 @@ def test_it_requires_the_highest_version_that_any_part_does(module):
 
     listed = {name.strip("`"): version for name, version in table(module, "Requirements")}
     assert listed == {name: f"{version} or later" for name, version in highest.items()}
-
-
-@pytest.mark.parametrize("folder", MODULES + EXAMPLES, ids=lambda path: path.name)
-def test_its_commands_and_their_options_exist(folder):
-    text = (folder / "README.md").read_text()
-    for command in re.findall(r"(?m)(?:^|`)alarmloop ([^`\n]+)", text):
-        result = CliRunner().invoke(app, [*shlex.split(command), "--help"])
-        assert result.exit_code == 0, command

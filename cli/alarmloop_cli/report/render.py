@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from alarmloop.durations import format_duration
 from alarmloop_cli.output import printable, utc
 
-BLUE, ORANGE, GREY = "#1558b0", "#c75b00", "#aab3c2"
+BLUE, GREY = "#1558b0", "#aab3c2"
 
 
 def render(template: str, **values: object) -> str:
