@@ -49,7 +49,7 @@ def score(
     Keys of an alarm:
       slot, instance      Whose value it is. Or give alarm_name, or queue.
       value, age_s        The datapoint, and its age in seconds.
-      threshold           Only a built-in alarm file has one without it.
+      threshold           Needed unless the slot names a built-in alarm file.
       state               OK unless given, or ALARM or INSUFFICIENT_DATA.
       comparison          > unless given, or >=, <, <= or CloudWatch's name.
       treat_missing_data  As in CloudWatch, such as notBreaching.
