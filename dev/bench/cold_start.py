@@ -1,6 +1,7 @@
 """The CPU time of a whole cold start: Python, the imports, and the clients for the first job.
 
 Lambda cannot write bytecode beside the zip's source, so ours is compiled on every cold start.
+Lambda's own time to start a sandbox is left out, and under 1,769 MB it gives less than a core.
 """
 
 import json

@@ -1,5 +1,9 @@
 """How much the scaler's cost depends on its constants: each is changed by a third, up and down.
 
+Two days of each trace say little about the daily pattern. A replay has no request counts and no
+symptoms, so their constants are not varied.
+
+It takes about 12 minutes, so `make bench` runs it only by name.
 Run as `python -m dev.bench.constants [FOLDER OF TRACES]`.
 """
 

@@ -1,4 +1,9 @@
-"""The same storm, with a tenth of all AWS calls failing and functions killed at random."""
+"""The same storm, with a tenth of all AWS calls failing and functions killed at random.
+
+It is the attempts that fail, so the SDK's retries hide most of them. A kill costs its batch, or a
+whole group, about two minutes. A late send restarts the interval, so lateness adds up over the
+rounds. Each case is one seeded run.
+"""
 
 import random
 from itertools import product

@@ -1,4 +1,7 @@
-"""What `history` and `report` read, with 45,000 episodes of 500 alarms over 90 days."""
+"""What `history` and `report` read, with 45,000 episodes of 500 alarms over 90 days.
+
+A report also reads the period before its own. Memory is that of the command and the simulation.
+"""
 
 import io
 import json

@@ -1,4 +1,9 @@
-"""10,000 alarms fire within a minute: both engines, beside one DescribeAlarms call a message."""
+"""10,000 alarms fire within a minute: both engines, beside one DescribeAlarms call a message.
+
+In a storm the queue keeps the time for up to 20 minutes on either engine, so at this interval both
+give the same figures. Only `with_executions` measures the state machine's own timers.
+dev/sim/reminder/storm.py has the quotas, and the time that each call is assumed to take.
+"""
 
 import json
 from itertools import product

@@ -1,4 +1,7 @@
-"""Times `alarmloop reminder replay` on a large estate's month. Run as a module."""
+"""Times `alarmloop reminder replay` on a large estate's month. Run as a module.
+
+It reads a file. Reading as much from an account takes about 2,000 calls, which are not timed.
+"""
 
 import json
 import os

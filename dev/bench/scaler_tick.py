@@ -1,4 +1,8 @@
-"""A tick's memory, time and CPU at 100 and at 1,000 instances, with five per-instance slots."""
+"""A tick's memory, time and CPU at 100 and at 1,000 instances, with five per-instance slots.
+
+Time in Lambda is calculated, as dev/sim/scaler/meter.py says. The fleet is steady, so no tick makes
+the checks before a stop.
+"""
 
 import random
 import resource

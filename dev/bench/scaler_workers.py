@@ -1,4 +1,8 @@
-"""Queue workers over a working day, through the deployed handler and under target tracking."""
+"""Queue workers over a working day, through the deployed handler and under target tracking.
+
+Paid hours run from a start until the instance has stopped. The queue is kinder than SQS: its counts
+are exact, and a killed job returns at once. A job's wait runs to its last start.
+"""
 
 import logging
 import math

@@ -1,5 +1,11 @@
 """How the scaler compares with tuned peers, whether it settles, and how a replay scales.
 
+The scaler has no request counts here. Five of the public traces have rows five minutes apart, which
+hide shorter bursts.
+
+One rule was made after the held-out traces had been seen: a scale_in_threshold above 0.91 narrows
+the margin that a scale-in leaves. It bears only on the case TIGHT.
+
 Run as `python -m dev.bench.scaling [FOLDER OF TRACES]`.
 """
 

@@ -35,7 +35,7 @@ def deadline(context: Context) -> float:
 
 
 def load_config() -> Json:
-    """Returns the settings that Terraform put in the function's zip."""
+    """Returns the settings that Terraform put in the zip, since the environment holds only 4 KB."""
     config: Json = json.loads(Path(os.environ["LAMBDA_TASK_ROOT"], "config.json").read_bytes())
     return config
 

@@ -50,6 +50,7 @@ def _open_ops_item(episode: Episode, policy: Policy, settings: Settings) -> Task
         error = f"{OPS_ITEMS_A_DAY} were opened today, which is the limit"
         return Task(error=error, not_before=(today + 1) * DAY)
     ledger.save_state("ops-items", OpsItemCount(today, count + 1), revision)
+    # After a crash here the retry finds the item. If the alarm clears before that, it stays open.
     return ssm.open_ops_item(settings, episode, policy.ops_item)
 
 

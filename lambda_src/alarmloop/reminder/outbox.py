@@ -22,7 +22,7 @@ from alarmloop.reminder.services.dynamodb import outbox as table
 from alarmloop.reminder.services.dynamodb.ledger import Ledger, LedgerItem
 from alarmloop.reminder.services.dynamodb.table import ConflictError
 
-_SPACING = 0.11  # Between two messages to a paced topic.
+_SPACING = 0.11  # Between two messages to a paced topic, which takes fewer than ten a second.
 _READ_AHEAD = 100
 _SECONDS_A_TURN = 15  # Other topics are waiting too, so each outbox gets a share of the time.
 _SECONDS_TO_CONFIRM = 5
@@ -180,6 +180,7 @@ class Outbox:
             if (episode := self._items[row.arn].episode) and episode.firing
             if not (row.waiting and row.queued_at > clock.now() - _FRESH_FOR)
         }
+        # More would take several calls for each message, so they are left to the next sweep.
         affordable = stale if len(stale) <= cloudwatch.PAGE else {}
         deadline = clock.now() + _SECONDS_TO_CONFIRM
         seen = cloudwatch.observe(self._settings, affordable, {}, deadline)

@@ -134,6 +134,7 @@ def first_unpaused_at(episode: Episode, policy: Policy, now: float) -> float:
     if episode.first_unpaused_at is not None:
         return episode.first_unpaused_at
     began = max(episode.started_at, earliest(episode, policy))
+    # An alarm that was held overnight, or was firing before the install, must not page at once.
     return began if now - began <= _ON_TIME else now
 
 

@@ -12,7 +12,9 @@ from alarmloop.reminder.core.alarm import Incident, Place, place_of
 from alarmloop.reminder.core.episode import Delivery, Episode, Notice, Send
 from alarmloop.reminder.core.routes import FORMATS_FOR_PEOPLE, Destination
 
-NEW_TROUBLE_AFTER = 15 * MINUTE  # In a group: for an alarm that fires this long after the last.
+# An alarm that fires this long after its group's last opens a new incident. Otherwise an alarm that
+# stays red, or has lost its data, would hide its team's next problem.
+NEW_TROUBLE_AFTER = 15 * MINUTE
 LATE_AFTER = MINUTE  # From then on, a first notification may go out without the ledger.
 _MOST_INCIDENTS = 10  # Of one episode. Further contributors join the last.
 _LONGEST_OUTAGE = 6 * HOUR  # An alarm that is older still was firing before it was watched.

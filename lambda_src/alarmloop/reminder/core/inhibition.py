@@ -16,7 +16,7 @@ from alarmloop.reminder.core.routes import Policy
 from alarmloop.reminder.core.selectors import Inhibition, Tags
 
 _TIME_TO_FOLLOW = 5 * MINUTE  # For targets to clear, once their source has.
-_LONGEST_HOLD = DAY
+_LONGEST_HOLD = DAY  # A source that stays red must not hide its targets for good.
 _MOST_SOURCES = 5  # That are read for one target. One is enough to hold it.
 # Under these, a source is quiet though no person knows of it.
 _UNHEARD = (

@@ -181,7 +181,7 @@ def _trigger(definition: Definition) -> dict[str, object]:
         "TreatMissingData": definition.missing_data,
         "EvaluateLowSampleCountPercentile": definition.low_samples,
         "Metrics": None if single else [_query(query) for query in definition.queries] or None,
-        "QueryString": definition.expression,
+        "QueryString": definition.expression,  # Our own design, for a log or PromQL alarm.
     }
     return (_single_metric(metrics[0]) if single else {}) | present(condition)
 

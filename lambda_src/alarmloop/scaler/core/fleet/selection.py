@@ -11,7 +11,9 @@ from alarmloop.scaler.core.settings import Mode, Settings
 
 TRIAL_STARTS = 3  # At a time, in a zone where no instance is seen to pass health checks.
 IDLE_CPU = 10  # Percent.
-OVERSHOOT = 0.1  # Of the need. Within it, one large instance is started rather than several small.
+# Within this share above the need, one large instance is started rather than several small ones.
+# A larger share would save starts, but cost more.
+OVERSHOOT = 0.1
 
 # A start that falls back to `stopped` gives its reason with the prefix "Server.".
 _NO_CAPACITY = {

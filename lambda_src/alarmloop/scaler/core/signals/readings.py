@@ -221,6 +221,7 @@ def _with_doubts(
     slot, readings = signal.slot, signal.readings
     if not readings:
         return signal._replace(silent=rule.missing_is_zero and not signal.triggered)
+    # Steadily late data counts as on time, or a fleet with basic monitoring could never shrink.
     on_time = [
         reading.at
         for key, reading in readings.items()

@@ -3,6 +3,9 @@
 It is a linear regression on the recent load, fitted as the data comes. It aims not at the mean but
 at a high quantile, since a missing instance costs far more than a spare one. So it runs ahead of
 ramps and of hourly and daily patterns, and keeps room for bursts instead of chasing them.
+
+The constants were chosen on four public traces and on made-up loads. dev/bench/constants.py shows
+how much each matters.
 """
 
 import math
@@ -90,7 +93,7 @@ class Forecast(NamedTuple):
     steady_load: float = 0.0
     changed_at: float = 0.0  # When the load last left it. 0 if it never has.
     hourly: Cycle = Cycle(HOUR, (None,) * 12)
-    daily: Cycle = Cycle(DAY, (None,) * 96)
+    daily: Cycle = Cycle(DAY, (None,) * 96)  # In UTC, and the same on every day of the week.
     weights: tuple[float, ...] = Inputs()
     squares: tuple[float, ...] = (0.0,) * len(Inputs())  # The mean square of each input.
     unchecked: tuple[Prediction, ...] = ()
