@@ -6,9 +6,11 @@ from urllib.parse import urlencode
 
 import pytest
 
+from alarmloop.durations import DAY, HOUR
 from alarmloop.reminder.services.dynamodb import group_messages
 from dev.sim.cloud import AwsError
 from dev.sim.reminder.config import selector
+from tests.aws.ackpage.conftest import ACK_LINK
 from tests.aws.reminder.world import PAGER
 
 
@@ -130,6 +132,19 @@ def test_the_command_reaches_a_group_that_is_stored_in_several_parts(site, monke
     while cursor is not None:
         cursor = site.command("ack_message", message=message_id, cursor=cursor)["cursor"]
     assert len(acknowledged(site)) == 45
+
+
+@pytest.mark.parametrize(("valid_for", "kept_for"), [(DAY, 7 * DAY), (30 * DAY, 30 * DAY)])
+def test_its_command_lasts_a_week_or_as_long_as_its_link(site, valid_for, kept_for):
+    site.apply(ack_link=ACK_LINK | {"valid_for": valid_for})
+    site.fire(name="db-0")
+    site.fire(name="db-1")
+    site.until("12:02")
+    message_id = re.search(r"--message (\w+)", site.sns.deliveries[-1].body)[1]
+    site.tables.history.expire("expires_at", site.cloud.now + kept_for - HOUR)
+    assert len(site.command("ack_message", message=message_id)["changed"]) == 2
+    site.tables.history.expire("expires_at", site.cloud.now + kept_for)
+    assert "no group message" in site.command("ack_message", message=message_id)["error"]
 
 
 def test_a_message_goes_out_even_if_its_alarms_cannot_be_stored(site):

@@ -106,6 +106,20 @@ def test_a_pager_is_woken_for_one_that_joins_much_later(world, messages_per_minu
     assert not pager.open_incidents
 
 
+@pytest.mark.parametrize(("group_by", "incidents"), [(None, 10), ([], 1)])
+def test_contributors_open_ten_incidents_at_most_and_none_in_a_group(
+    sqs_world, group_by, incidents
+):
+    pager = sqs_world.subscribe(PagerDuty())
+    start(sqs_world, message_format="auto", group_by=group_by)
+    for number in range(1, 12):
+        host(sqs_world, moment("12:00") + 16 * 60 * number, f"web-{number}")
+    sqs_world.clear("15:00")
+    sqs_world.until("15:10")
+    assert (len(sqs_world.sends()), len(pager.pages)) == (12, incidents)
+    assert not pager.open_incidents
+
+
 def test_a_contributors_event_that_comes_first_does_not_replace_the_alarms(world):
     world.cloudwatch.create("cpu", definition=CPU_BY_HOST)
     world.apply(limit=1)

@@ -252,6 +252,18 @@ def test_a_digest_names_what_waits_and_each_is_still_sent(world):
     assert world.numbers() == [1] * 70
 
 
+def test_an_alarm_that_fires_again_while_it_waits_is_announced_once(sqs_world):
+    sqs_world.apply(messages_per_minute=1, limit=1)
+    for name in names(5):
+        sqs_world.fire(name=name)
+    sqs_world.fire("12:00:20")
+    sqs_world.fire("12:00:40", "later")
+    sqs_world.clear("12:01")
+    sqs_world.fire("12:02")
+    sqs_world.until("12:10")
+    assert [sent.attributes["alarm_name"] for sent in sqs_world.sends()][5:] == ["cpu", "later"]
+
+
 def test_a_group_message_counts_once_towards_the_rate_limit(world):
     fifo = topic("main.fifo")
     world.apply(to=fifo, messages_per_minute=1, group_by=[], limit=1)

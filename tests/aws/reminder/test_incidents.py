@@ -111,6 +111,30 @@ def test_an_alarm_that_is_watched_again_while_it_fires_keeps_its_incident(world,
     assert (pager.pages, pager.open_incidents) == (["cpu"], {"cpu"})
 
 
+@pytest.mark.parametrize(("extra_topics", "left_open"), [([MAIN], set()), ([], {"cpu"})])
+def test_a_topic_that_is_no_longer_used_gets_its_ok_only_as_an_extra_topic(
+    sqs_world, extra_topics, left_open
+):
+    pager = sqs_world.subscribe(PagerDuty())
+    start(sqs_world)
+    sqs_world.fire()
+    sqs_world.until("12:05")
+    start(sqs_world, to=PAGER, extra_topics=extra_topics)
+    sqs_world.clear("12:10")
+    sqs_world.until("12:15")
+    assert pager.open_incidents == left_open
+
+
+def test_an_alarm_abroad_keeps_its_bare_name_where_its_own_action_pages(sqs_world):
+    pager = sqs_world.subscribe(PagerDuty())
+    sqs_world.cloudwatch.create("api-5xx", ABROAD).record["AlarmActions"] = [MAIN]
+    start(sqs_world, members=MEMBERS)
+    sqs_world.fire("12:00", "api-5xx", where=ABROAD)
+    sqs_world.until("12:01")
+    assert sqs_world.sends()
+    assert pager.pages == ["api-5xx"]
+
+
 def test_one_name_in_two_accounts_is_two_incidents(world, pager):
     start(world, members=MEMBERS)
     world.fire("12:00", "api-5xx")

@@ -3,6 +3,7 @@
 import pytest
 
 from alarmloop.durations import DAY
+from alarmloop.reminder.core import setup
 from dev.sim.reminder.config import MAIN, selector
 from dev.sim.reminder.sns import AmazonQ, PagerDuty, Subscriber
 from tests.aws.reminder.world import PAGER, moment
@@ -25,6 +26,17 @@ def test_a_topic_of_queues_and_pagers_is_not_slowed(world):
     fire_many(world, 60)
     world.until("12:00:07")
     assert len(world.sends()) == 60
+
+
+def test_a_topic_whose_subscribers_cannot_be_listed_is_paced(sqs_world):
+    sqs_world.subscribe(PagerDuty())
+    sqs_world.fail("ListSubscriptionsByTopic", "11:00", "13:00", "AuthorizationError")
+    sqs_world.apply(message_format="auto")
+    fire_many(sqs_world, 30)
+    sqs_world.until("12:01")
+    times = [message.at for message in sqs_world.sends()]
+    assert len(times) == 30
+    assert times[-1] - times[0] >= 3
 
 
 @pytest.mark.parametrize("beside_a_pager", [False, True])
@@ -81,6 +93,11 @@ def test_inputs_notify_if_composites_cannot_be_listed(sqs_world):
     sqs_world.fail(
         "DescribeAlarms", "11:00", "13:00", "AccessDenied", AlarmTypes=["CompositeAlarm"]
     )
+    assert composite(sqs_world) >= set(INPUTS)
+
+
+def test_inputs_notify_if_there_are_too_many_to_store(sqs_world, monkeypatch):
+    monkeypatch.setattr(setup, "_MOST_INPUTS", len(INPUTS) - 1)
     assert composite(sqs_world) >= set(INPUTS)
 
 

@@ -70,6 +70,16 @@ def test_one_that_systems_manager_does_not_know_goes_back_to_work(world):
     assert always_a_problem(answers[1:], "InvalidInstanceId")
 
 
+def test_a_stop_that_is_refused_after_the_hook_is_tried_each_hour(world):
+    leaving, _ = send_one_away(world, (5, True))
+    leaving.stop_error = "OperationNotPermitted"
+    world.run(10)
+    leaving.stop_error = None
+    assert not acted(world.run(50), "stop")
+    assert row(world, leaving)["phase"] == "finishing"
+    assert acted(world.run(10), "stop") == [leaving.id]
+
+
 def test_a_broken_hook_does_not_take_every_instance_out_of_service(world):
     world.deploy(hooks=BEFORE_STOP)
     world.ssm.scripts["finish"] = lambda _: (1, False)

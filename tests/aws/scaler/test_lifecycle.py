@@ -326,6 +326,9 @@ def test_throttled_starts_blame_no_instance_and_are_made_by_the_next_tick(world)
         {"karpenter.sh/nodepool": "default"},
         {"AmazonECSManaged": ""},
         {"aws:elasticmapreduce:job-flow-id": "j-1"},
+        {"aws:ec2spot:fleet-request-id": "sfr-1"},
+        {"elasticbeanstalk:environment-name": "shop"},
+        {"parallelcluster:cluster-name": "hpc"},
     ],
 )
 def test_hands_off(world, tags):
@@ -365,11 +368,21 @@ def test_a_clonesquad_subfleet_is_a_fleet_when_fleet_tags_names_it(world):
     assert set(acted(world.run(1), "start")) == ids(members)
 
 
-def test_an_excluded_tag_that_says_false_excludes_nothing(world):
+@pytest.mark.parametrize("value", ["False", "0", "no", "OFF "])
+def test_an_excluded_tag_that_says_false_excludes_nothing(world, value):
     machine = world.add_fleet(1)[0]
-    machine.tags["clonesquad:excluded"] = "False"
+    machine.tags["clonesquad:excluded"] = value
 
     assert row(world, machine)["phase"] == "serving"
+
+
+def test_an_instance_that_a_person_stops_stays_off_for_half_an_hour(world):
+    machine = world.add_fleet(2)[0]
+    world.cpu = 60
+    world.run(2)
+    machine.stop(world.cloud.now)
+    assert not acted(world.run(29), "start")
+    assert acted(world.run(4), "start") == [machine.id]
 
 
 def test_an_instance_that_a_person_starts_gets_its_warm_up(world):

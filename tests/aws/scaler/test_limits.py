@@ -7,6 +7,7 @@ from tests.aws.scaler.support import acted
 
 ALWAYS = {"days": list(range(7)), "start_minute": 0, "end_minute": 0, "time_zone": "UTC"}
 AT_LEAST_9 = [{"window": ALWAYS, "min_instances": 9}]
+AT_LEAST_10 = [{"window": ALWAYS, "min_instances": 10}]
 
 
 def codes(answer):
@@ -28,6 +29,7 @@ def codes(answer):
         (90, {"max_step_out": 1}, ["max_step_out"], 10),
         (None, {}, ["guard"], 8),
         (60, {"schedules": AT_LEAST_9}, ["schedule"], 9),
+        (60, {"schedules": [*AT_LEAST_10, *AT_LEAST_9]}, ["schedule"], 10),
         (90, {"max_instances": 9, "maintenance_windows": [ALWAYS]}, ["maintenance"], 12),
     ],
 )
@@ -54,6 +56,16 @@ def test_a_pin_overrules_the_schedule_and_the_rate_limit_but_not_a_later_minimum
     (answer,) = world.run(1)
     assert codes(answer) == ["pin", "min_instances"]
     assert len(acted([answer], "drain")) == 9
+
+
+@pytest.mark.parametrize(("command", "arguments"), [("pin", {"size": 3}), ("pause", {})])
+def test_a_maintenance_window_starts_nothing_under_a_pin_or_a_pause(world, command, arguments):
+    world.deploy(maintenance_windows=[ALWAYS])
+    world.add_fleet(3, 5)
+    world.command(command, **arguments)
+    assert not acted(world.run(2), "start")
+    world.command("resume")
+    assert len(acted(world.run(1), "start")) == 5
 
 
 def test_a_guard_that_holds_up_a_pin_leaves_the_wanted_size_as_it_is(world):

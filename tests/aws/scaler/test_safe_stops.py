@@ -2,6 +2,7 @@
 
 import pytest
 
+from alarmloop.scaler.services import elb
 from dev.sim.scaler.world import FLEET_TAGS, MONDAY
 from tests.aws.scaler.support import (
     acted,
@@ -100,6 +101,17 @@ def test_a_check_that_cannot_be_made_keeps_every_instance(world, operation):
 
     assert not acted(answers, "drain")
     assert always_a_problem(answers[5:], "AccessDenied")
+
+
+def test_past_the_limit_on_other_groups_nothing_is_stopped(world, monkeypatch):
+    monkeypatch.setattr(elb, "MOST_GROUPS", 2)
+    for number in range(3):
+        world.add_group(f"other-{number}", tagged=False)
+    world.add_fleet(3)
+    world.command("pin", size=2)
+    answers = world.run(3)
+    assert not acted(answers, "drain")
+    assert always_a_problem(answers, "there are 3, and the limit is 2")
 
 
 def test_many_other_groups_are_read_within_the_accounts_rate(world):

@@ -34,6 +34,12 @@ def test_a_queue_counts_messages_waiting_and_in_flight_and_needs_no_alarm(world,
     assert world.cloudwatch.metrics_fetched == 0
 
 
+def test_delayed_messages_need_no_worker_yet(world, queue):
+    world.add_fleet(0, 2)
+    queue.delayed = 20
+    assert not acted(world.run(2), "start")
+
+
 def test_one_message_wakes_an_empty_fleet_at_the_next_tick_and_it_returns_to_none(world, queue):
     world.add_fleet(0, 5)
     assert not acted(world.run(3), "start")
