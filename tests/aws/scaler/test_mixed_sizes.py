@@ -170,6 +170,15 @@ def test_an_excluded_small_one_counts_among_equals_too(world, round_robin, left)
     assert len(world.running) == left + 1
 
 
+def test_instances_whose_vcpus_are_not_given_are_equal_even_if_excluded(world, monkeypatch):
+    describe = world.ec2._describe
+    monkeypatch.setattr(world.ec2, "_describe", lambda host: describe(host) | {"CpuOptions": {}})
+    world.add_fleet(3)[0].tags["alarmloop:excluded"] = "true"
+    world.add_group()
+
+    assert world.invoke()["serving"] == 2
+
+
 def test_an_excluded_small_one_does_not_count_without_a_target_group(world):
     world.deploy(**QUICK, allow_undrained_stops=True)
     world.add_fleet(6, type=LARGE)

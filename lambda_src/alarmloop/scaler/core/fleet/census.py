@@ -135,7 +135,7 @@ def _weigh(
         return instance.weight or (instance.vcpus if by_vcpus else 1)
 
     known = {instance.id: weight for instance in instances if (weight := weight_of(instance))}
-    beside = [weight_of(instance) for instance in bystanders]
+    beside = [weight for instance in bystanders if (weight := weight_of(instance))]
     unit = min([*known.values(), *beside], default=1) if by_vcpus else 1
     in_vcpus = by_vcpus and not any(instance.weight for instance in instances)
     exponent = earlier.exponent if by_vcpus else None
