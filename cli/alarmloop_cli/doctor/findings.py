@@ -61,7 +61,7 @@ class Problem(Enum):
         "Nobody is reminded of anything."
     ), "Check the names, prefixes and tags in its settings. Letter case counts."
     TAG_NEARLY_MATCHES = CRITICAL, "An alarm's tag is spelt differently from the settings", (
-        "The alarm is not watched, or its messages go to another topic."
+        "The alarm is not watched, goes to another topic, or waits for quiet hours to end."
     ), "Correct the tag. Letter case, spaces and punctuation all count."
     JOINS_GROUP = CRITICAL, "A running instance would join a target group that it is not in", (
         "It would get requests that are meant for others, and they may be stopped in its favour."

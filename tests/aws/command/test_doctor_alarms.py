@@ -129,6 +129,14 @@ def test_a_tag_that_nearly_matches_is_found_where_it_changes_who_is_told(estate)
     ]
 
 
+def test_a_tag_that_nearly_matches_is_found_where_it_leaves_an_alarm_in_quiet_hours(estate):
+    night = {"days": [*range(7)], "start_minute": 1320, "end_minute": 420, "time_zone": "UTC"}
+    critical = (selector(tags={"severity": "critical"}), {"quiet_hours": []})
+    estate.deploy(quiet_hours=[night], rules=[critical])
+    estate.alarm("db-cpu", tags={"severity": "Critical"})
+    assert estate.findings() == [("tag_nearly_matches", "db-cpu")]
+
+
 def test_alike_findings_are_counted_and_the_worst_come_first(estate):
     for number in range(1200):
         estate.alarm(f"red-{number}", "ALARM", AlarmActions=[PAGER])

@@ -119,7 +119,7 @@ def of_routes(alarms: Sequence[Alarm], routes: Mapping[str, Policy]) -> Iterator
 
 
 def of_spelling(book: Rulebook, alarms: Sequence[Alarm]) -> Iterator[Finding]:
-    """Yields each alarm that would reach another topic, were its tags spelt as in the settings."""
+    """Yields each alarm that would reach more people, were its tags spelt as in the settings."""
     selectors = [book.selection.include, *(rule.selector for rule in book.rules)]
     known = {pair for selector in selectors for pair in selector.tags.items()}
     spellings = {_folded(pair): pair for pair in sorted(known)}
@@ -131,7 +131,7 @@ def of_spelling(book: Rulebook, alarms: Sequence[Alarm]) -> Iterator[Finding]:
             if pair not in known and _folded(pair) in spellings
         }
         meant = dict(near.values())
-        if near and _topics(book, alarm, tags | meant) - _topics(book, alarm, tags):
+        if near and _reach(book, alarm, tags | meant) - _reach(book, alarm, tags):
             words = (f'"{"=".join(pair)}" is not "{"=".join(near[pair])}"' for pair in near)
             retag = aws_command(
                 "cloudwatch tag-resource",
@@ -146,10 +146,13 @@ def destinations(book: Rulebook, routes: Mapping[str, Policy]) -> set[Destinatio
     return {*book.topics, *(to for policy in routes.values() for to in policy.destinations)}
 
 
-def _topics(book: Rulebook, alarm: Alarm, tags: Tags) -> set[str]:
+def _reach(book: Rulebook, alarm: Alarm, tags: Tags) -> set[tuple[str, bool]]:
+    """Returns its topics, each once more if no quiet hours hold it."""
     if not book.verdict(alarm.arn, tags, alarm.definition).watched:
         return set()
-    return {to.topic for to in book.policy(alarm.arn, tags).destinations}
+    policy = book.policy(alarm.arn, tags)
+    hours = {False, not policy.quiet_hours}
+    return {(to.topic, at_any_hour) for to in policy.destinations for at_any_hour in hours}
 
 
 def _folded(pair: tuple[str, str]) -> tuple[str, ...]:
