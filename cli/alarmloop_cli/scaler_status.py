@@ -14,7 +14,7 @@ from alarmloop_cli.output import (
     JsonOption,
     print_facts,
     print_json,
-    print_table,
+    print_lines,
     relative,
     say,
     utc,
@@ -91,13 +91,9 @@ def _print_status(reply: Json) -> None:
     )
     say()
     numbers = ["Value", "Threshold", "With data", "In ALARM", "Points", "Share"]
-    print_table(["Slot", "Source", *numbers, "Note"], map(_slot_row, reply["slots"]), right=numbers)
+    print_lines(["Slot", *numbers, "Source", "Note"], map(_slot_row, reply["slots"]))
     say()
-    print_table(
-        ["Instance", "Zone", "Type", "Weight", "Priority", "Phase", "Since", "Note"],
-        (_instance_row(row, now) for row in reply["instances"]),
-        right=["Weight", "Priority"],
-    )
+    _print_instances(reply["instances"], now)
     warn(reply["problems"])
     if now - (reply["last_tick_at"] or now) > _TICKS_OVERDUE_AFTER:
         warn(["ticks have stopped; see the function's log"])
@@ -112,10 +108,17 @@ def _capacity_line(capacity: Json) -> str:
     return f"{line} (load is spread by capacity)" if capacity["spread"] else line
 
 
-def _instance_row(row: Json, now: float) -> list[object]:
-    numbers = (f"{row[key]:g}" if row[key] else None for key in ("weight", "priority"))
-    since = relative(row["since"], now)
-    return [row["id"], row["zone"], row["type"], *numbers, row["phase"], since, row["note"]]
+def _print_instances(instances: list[Json], now: float) -> None:
+    counted = [row for row in instances if row["phase"] != "excluded"]
+    differing = [key for key in ("weight", "priority") if len({row[key] for row in counted}) > 1]
+
+    def cells(row: Json) -> list[object]:
+        numbers = (f"{row[key]:g}" if row[key] else None for key in differing)
+        since = relative(row["since"], now)
+        return [row["id"], row["zone"], row["type"], *numbers, row["phase"], since, row["note"]]
+
+    headers = ["Instance", "Zone", "Type", *map(str.title, differing), "Phase", "Since", "Note"]
+    print_lines(headers, map(cells, instances))
 
 
 def _score_line(reply: Json) -> str:
@@ -132,13 +135,13 @@ def _slot_row(slot: Json) -> list[object]:
     )
     return [
         slot["slot"],
-        slot["source"],
         value,
         threshold,
         f"{slot['with_data']} of {slot['alarms']}",
         slot["triggered"],
         f"{slot['points']:.0f}",
         f"{slot['share']:.2f}",
+        slot["source"],
         slot["note"],
     ]
 

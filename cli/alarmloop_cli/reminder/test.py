@@ -50,7 +50,7 @@ def send_test(
             ["Topic", "Format", "Subscribers", "Result"], map(_row, results), right=["Subscribers"]
         )
         if not as_alarm:
-            say("Pagers drop this message. To test one, add --as-alarm --topic NAME.")
+            say("Pagers drop this message. To test one, add --as-alarm --topic TOPIC.")
         warn(reply["warnings"])
     if failed := sum(bool(result["error"]) for result in results):
         raise UserError(f"{failed} of {len(results)} topics failed the test")

@@ -125,7 +125,7 @@ Assignments = Annotated[
 ]
 Slots = Annotated[
     list[str] | None,
-    _option(_SCALER, "--slot NN=METASTRING", "Set a slot, on a built-in CPU alarm file."),
+    _option(_SCALER, "--slot NN=TEXT", "Set a slot, on a built-in CPU alarm file."),
 ]
 Ranges = Annotated[
     list[str] | None,

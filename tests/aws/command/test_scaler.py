@@ -1,5 +1,6 @@
 import pytest
 
+from alarmloop_cli import output
 from tests.aws.scaler.support import external_alarm
 
 
@@ -10,6 +11,14 @@ def test_status_shows_the_score_each_slot_and_each_instance(run, scaler):
     assert "0.80 (out at 1.00, in below 0.66)" in out
     assert "2 of 2" in out
     assert all(machine.id in out for machine in scaler.fleet)
+
+
+def test_status_cuts_no_id_or_heading_in_a_narrow_terminal(run, scaler, monkeypatch):
+    monkeypatch.setattr(output, "_PIPED_WIDTH", 60)
+    scaler.fleet[0].tags["alarmloop:excluded"] = "true"
+    words = run("scaler", "status").out.split()
+    assert {"Threshold", "excluded", *(machine.id for machine in scaler.fleet)} <= set(words)
+    assert not {"Weight", "Priority"} & set(words)
 
 
 def test_status_names_a_slot_without_data_and_ticks_that_stopped(run, scaler):
@@ -25,7 +34,7 @@ def test_status_shows_types_and_capacity(run, scaler):
     scaler.run(5)
     out = run("scaler", "status").out
     assert "4 vCPUs serving, 3.2 needed (load is spread evenly" in out
-    assert "m5.2xlarge" in out
+    assert {"m5.2xlarge", "Weight"} <= set(out.split())
 
 
 @pytest.mark.parametrize("round_robin", [True, False])
