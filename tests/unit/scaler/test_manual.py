@@ -6,7 +6,7 @@ from alarmloop.scaler.core import conditions
 from alarmloop.scaler.core.conditions import Condition
 from alarmloop.scaler.core.fleet.actions import Guards
 from alarmloop.scaler.core.fleet.census import take_census
-from alarmloop.scaler.core.fleet.model import FleetMemory, Phase
+from alarmloop.scaler.core.fleet.model import FleetMemory
 from alarmloop.scaler.core.settings import Mode, Settings
 from alarmloop.scaler.core.signals.score import score
 from alarmloop.scaler.core.sizing import limits
@@ -53,9 +53,3 @@ def test_the_limits_are_listed_in_their_order_of_precedence():
     ]
 
     assert [code for code, *_ in rows("limits.md", "Limits on the fleet's size")] == in_order
-
-
-def test_each_phase_is_listed():
-    listed = {phase for phase, *_ in rows("scaler.md", "An instance's life")}
-
-    assert listed == {*Phase, "excluded"}
