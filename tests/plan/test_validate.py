@@ -22,6 +22,16 @@ REQUIRED = {
     },
     "scaler": {},
 }
+# What a tutorial's reader puts in terraform.tfvars.
+READERS_OWN = {
+    "slack_workspace_id": "T0123456789",
+    "slack_channel_id": "C0123456789",
+    "pagerduty_url": "https://pager.example/integration",
+    "target_group_arn": (
+        "arn:aws:elasticloadbalancing:eu-west-1:123456789012:targetgroup/web/73e2d6bc24d8a067"
+    ),
+    "email": "ops@example.com",
+}
 
 
 def snippets():
@@ -72,7 +82,9 @@ def test_examples_and_docs_validate(tmp_path):
     for name, text in snippets():
         (tmp_path / name).mkdir()
         (tmp_path / name / "main.tf").write_text(text.replace('"./alarmloop/', '"../alarmloop/'))
-        calls.append(f'module "{name}" {{ source = "./{name}" }}')
+        required = re.findall(r'^variable "(\w+)" \{(?!.*default)', text, re.M)
+        values = "".join(f'{key} = "{READERS_OWN[key]}"\n' for key in required)
+        calls.append(f'module "{name}" {{\nsource = "./{name}"\n{values}}}')
     (tmp_path / "main.tf").write_text("\n".join(calls))
 
     terraform.run(tmp_path, "init")
