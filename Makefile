@@ -44,9 +44,11 @@ test-plan: tool-terraform ## What a plan accepts and refuses, the modules' own t
 test-e2e: tool-terraform tool-chromium ## Apply, behaviour, an empty second plan and destroy, on MiniStack
 	$(BIN)/pytest -q -p terraform tests/e2e $(E2E)
 
+# `test` comes last: part of it runs under nice, where Terraform would time out beside the others.
 test-all: tools ## Also upgrades, Terraform as well as OpenTofu, and the oldest versions allowed
 	@ALARMLOOP_TERRAFORM=oldest/tofu $(MAKE) --no-print-directory tool-terraform
-	@$(MAKE) --no-print-directory --keep-going --jobs=4 all-thorough all-upgrade all-oldest-tofu all-oldest-terraform test
+	@$(MAKE) --no-print-directory --keep-going --jobs=4 all-thorough all-upgrade all-oldest-tofu all-oldest-terraform
+	@$(MAKE) --no-print-directory test
 
 all-thorough:
 	ALARMLOOP_TERRAFORM=current/terraform $(MAKE) -j1 -k test-e2e test-plan E2E="--thorough -k 'not test_5'"
