@@ -8,6 +8,7 @@ from alarmloop.records import Json
 from alarmloop.scaler.core.conditions import Condition, and_more
 from alarmloop.scaler.core.diagnosis import find_guards
 from alarmloop.scaler.core.fleet.model import Fleet, Instance, Phase, group_name
+from alarmloop.scaler.core.fleet.tags import KEYS
 from alarmloop.scaler.core.settings import Deployment, Mode, Settings
 from alarmloop.scaler.core.signals.score import score
 from alarmloop_cli.doctor.checks.function import SETTLES_IN
@@ -15,7 +16,15 @@ from alarmloop_cli.doctor.checks.keys import Key, unusable
 from alarmloop_cli.doctor.checks.policies import allows
 from alarmloop_cli.doctor.findings import Finding, Problem
 
-_TAGS = [f"alarmloop:{name}" for name in ("excluded", "fleet", "priority", "protected", "weight")]
+_TAGS = (*KEYS, "alarmloop:fleet")  # The last is the module's default for fleet_tags.
+_FOUND_BY_NO_CHECK = (
+    Condition.ALL_UNHEALTHY,
+    Condition.AT_MAXIMUM,
+    Condition.NO_SPARES,
+    Condition.SMALLEST_FILL,
+    Condition.STARTS_FAILING,
+    Condition.ZONE_FAILING,
+)
 
 
 class Balancing(NamedTuple):
@@ -105,8 +114,9 @@ def of_slots(status: Json) -> Iterator[Finding]:
 
 def of_status(status: Json) -> Iterator[Finding]:
     """Yields the function's own problems that no other check covers, and a pause or a pin."""
+    beginnings = tuple(condition.words.partition("{")[0] for condition in _FOUND_BY_NO_CHECK)
     for problem in status["problems"]:
-        if problem.startswith(("the fleet cannot grow", Condition.ALL_UNHEALTHY.words)):
+        if problem.startswith(beginnings):
             yield Problem.SCALER_PROBLEM.found(status["name"], problem)
     for limit in status["limited_by"]:
         if limit["code"] in ("pause", "pin"):

@@ -58,7 +58,7 @@ class Diagnosis(NamedTuple):
 def find_guards(settings: Settings, mode: Mode, fleet: Fleet, score: Score, now: float) -> Guards:
     # A drain ends requests. It proves nothing of the jobs that an instance takes from a queue.
     if settings.has_queue:
-        finished = _messages(score) == Messages()
+        finished = _messages(score) == Messages()  # None waiting, in flight or delayed.
         otherwise = ". Otherwise its queue must be empty, as a target group does not wait for jobs"
     else:
         finished = fleet.balanced

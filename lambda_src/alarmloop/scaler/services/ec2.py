@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from alarmloop import aws
 from alarmloop.scaler.core.fleet.model import Failure, Instance
-from alarmloop.scaler.core.fleet.tags import flag, with_tags
+from alarmloop.scaler.core.fleet.tags import EXCLUDED, flag, with_tags
 from alarmloop.scaler.core.settings import Deployment
 from alarmloop.scaler.services.calls import reconnecting
 
@@ -18,7 +18,7 @@ _PAGE = 200  # A parsed instance is large, and only a little of it is kept.
 _STATES = ["pending", "running", "stopping", "stopped"]
 _HIBERNATED = "Client.UserInitiatedHibernate"
 _ASKED_FOR = {"Client.UserInitiatedShutdown", _HIBERNATED}
-_EXCLUDING_TAGS = ("alarmloop:excluded", "clonesquad:excluded")
+_EXCLUDING_TAGS = (EXCLUDED, "clonesquad:excluded")
 _SUBFLEET_TAG = "clonesquad:subfleet-name"
 # By the beginning of a tag's key, in lower case: who would undo a stop, or lose work through it.
 _MANAGERS = {

@@ -6,7 +6,9 @@ from collections.abc import Mapping
 
 from alarmloop.scaler.core.fleet.model import Instance
 
+EXCLUDED, _PROTECTED = "alarmloop:excluded", "alarmloop:protected"
 _WEIGHT, _PRIORITY = "alarmloop:weight", "alarmloop:priority"
+KEYS = (EXCLUDED, _PROTECTED, _WEIGHT, _PRIORITY)
 _RANGES = {_WEIGHT: (0.1, 9999), _PRIORITY: (-9999, 9999)}
 _NO = {"false", "0", "no", "off"}
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)")
@@ -21,7 +23,7 @@ def with_tags(instance: Instance, tags: Mapping[str, str]) -> Instance:
         except ValueError as error:
             bad_tags.append(f"its tag {key} is ignored, as {error}")
     return instance._replace(
-        protected=bool(flag(tags, "alarmloop:protected")),
+        protected=bool(flag(tags, _PROTECTED)),
         weight=numbers.get(_WEIGHT, 0),
         priority=numbers.get(_PRIORITY, 0),
         bad_tags=tuple(bad_tags),
