@@ -111,12 +111,17 @@ def _report(reminder: Deployment, period: Period, choice: Choice, by: str | None
         reminder.name, episodes, period.start, period.until, previous_since=previous_since, by=by
     )
     no_match = not (episodes or choice.selector.everything or period.is_gone)
-    warnings = [period.loss, choice.warning, no_match and _NO_MATCH, by and _lack_of(by, episodes)]
+    warnings = [
+        period.loss,
+        choice.warning,
+        _NO_MATCH if no_match else None,
+        _lack_of(by, episodes) if by else None,
+    ]
     return replace(
         figures,
         selector=None if choice.selector.everything else choice.selector.describe(),
         history_gone=period.is_gone,
-        warnings=[words for words in warnings if isinstance(words, str)],
+        warnings=list(filter(None, warnings)),
     )
 
 

@@ -131,7 +131,7 @@ def of_spelling(book: Rulebook, alarms: Sequence[Alarm]) -> Iterator[Finding]:
             if pair not in known and _folded(pair) in spellings
         }
         meant = dict(near.values())
-        if near and _reach(book, alarm, tags | meant) - _reach(book, alarm, tags):
+        if near and _reaches_more(book, alarm, tags | meant, tags):
             words = (f'"{"=".join(pair)}" is not "{"=".join(near[pair])}"' for pair in near)
             retag = aws_command(
                 "cloudwatch tag-resource",
@@ -146,13 +146,15 @@ def destinations(book: Rulebook, routes: Mapping[str, Policy]) -> set[Destinatio
     return {*book.topics, *(to for policy in routes.values() for to in policy.destinations)}
 
 
-def _reach(book: Rulebook, alarm: Alarm, tags: Tags) -> set[tuple[str, bool]]:
-    """Returns its topics, each once more if no quiet hours hold it."""
-    if not book.verdict(alarm.arn, tags, alarm.definition).watched:
-        return set()
-    policy = book.policy(alarm.arn, tags)
-    hours = {False, not policy.quiet_hours}
-    return {(to.topic, at_any_hour) for to in policy.destinations for at_any_hour in hours}
+def _reaches_more(book: Rulebook, alarm: Alarm, meant: Tags, actual: Tags) -> bool:
+    """Returns whether the tags that were meant would add a topic, or lift its quiet hours."""
+    if not book.verdict(alarm.arn, meant, alarm.definition).watched:
+        return False
+    if not book.verdict(alarm.arn, actual, alarm.definition).watched:
+        return True
+    would, does = book.policy(alarm.arn, meant), book.policy(alarm.arn, actual)
+    added = {to.topic for to in would.destinations} - {to.topic for to in does.destinations}
+    return bool(added or (does.quiet_hours and not would.quiet_hours))
 
 
 def _folded(pair: tuple[str, str]) -> tuple[str, ...]:
