@@ -40,7 +40,7 @@ def send_test(
     """
     reminder = find("reminder", name, profile, region)
     if as_alarm and not as_json:
-        say("Sending a test alarm, and shortly afterwards its OK.", stderr=True)
+        say("This takes a moment, as the test alarm is followed by its OK.", stderr=True)
     reply = reminder.change("test", as_alarm=as_alarm, topic=topic)
     results = reply["destinations"]
     if as_json:
