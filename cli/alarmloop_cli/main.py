@@ -8,10 +8,11 @@ import typer
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
 
 from alarmloop.aws import describe_error, error_code
-from alarmloop_cli import reminder, scaler
+from alarmloop_cli import scaler
 from alarmloop_cli.errors import READ_ONLY_POLICY, UserError
 from alarmloop_cli.help import group
 from alarmloop_cli.output import say
+from alarmloop_cli.reminder import commands as reminder
 
 _POLICY_HINT = (
     " (a deployment needs the module's operator_policy_json, or viewer_policy_json to look;"

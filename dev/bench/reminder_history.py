@@ -22,8 +22,8 @@ from alarmloop.reminder.core.episode import Episode
 from alarmloop.reminder.core.history import EntryKind, HistoryEntry, Log, Summary
 from alarmloop.reminder.handler import load_settings
 from alarmloop.reminder.services.dynamodb import history
-from alarmloop_cli import reminder
 from alarmloop_cli.deployment import Deployment
+from alarmloop_cli.reminder.commands import app
 from dev.bench.report import Figure, report
 from dev.sim.reminder.config import MAIN
 from dev.sim.reminder.stack import Stack, simulated
@@ -92,7 +92,7 @@ def measure(stack: Stack, command: str, folder: Path, baseline: float) -> Figure
         patch("alarmloop_cli.report.command.find", return_value=deployment),
         patch("alarmloop_cli.reminder.history.find", return_value=deployment),
     ):
-        result = CliRunner().invoke(reminder.app, [*command.split(), "--output", str(output)])
+        result = CliRunner().invoke(app, [*command.split(), "--output", str(output)])
     assert result.exit_code == 0, result
     return Figure(
         command,
